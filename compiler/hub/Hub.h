@@ -1,0 +1,17 @@
+// Fetches checkpoints from the Hugging Face Hub into its standard cache.
+
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+namespace llmc::compiler {
+
+/// Whether `name` has the form owner/repo or owner/repo@revision.
+bool isHubName(std::string_view name);
+
+/// The snapshot folder of `name`, after downloading the files that a compile
+/// needs and the cache lacks. Shows progress on stderr. Throws `Error`.
+std::filesystem::path fetchFromHub(std::string_view name, bool withWeights);
+
+} // namespace llmc::compiler

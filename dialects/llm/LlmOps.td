@@ -1,0 +1,236 @@
+// The ops of the llm dialect.
+
+include "dialects/llm/LlmDialect.td"
+include "mlir/IR/BuiltinAttributes.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class Llm_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Llm_Dialect, mnemonic, traits>;
+
+def Llm_Count : ConfinedAttr<I64Attr, [IntPositive]>;
+
+def Llm_ModelOp : Llm_Op<"model", [IsolatedFromAbove, NoRegionArguments]> {
+  let summary = "The graph of one step";
+  let description = [{
+    `context` is the trained length. `checkpoint` is the folder or file in which
+    `llm.weight` finds its tensors.
+
+    ```mlir
+    llm.model "tiny" context 2048 checkpoint "models/tiny" {
+      ...
+      llm.output %logits : tensor<?x32000xf32>
+    }
+    ```
+  }];
+  let arguments = (ins StrAttr:$name, Llm_Count:$context_length,
+                       OptionalAttr<StrAttr>:$checkpoint);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = [{
+    $name `context` $context_length (`checkpoint` $checkpoint^)?
+    attr-dict-with-keyword $body
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Llm_OutputOp : Llm_Op<"output", [Pure, Terminator]> {
+  let summary = "Names the logits";
+  let arguments = (ins Llm_Rows:$logits);
+  let assemblyFormat = "$logits attr-dict `:` type($logits)";
+}
+
+def Llm_InputOp : Llm_Op<"input", [Pure]> {
+  let summary = "Each token's id or position";
+  let description = [{
+    ```mlir
+    %positions = llm.input positions
+    ```
+  }];
+  let arguments = (ins Llm_InputKind:$kind);
+  let results = (outs Llm_Indices:$result);
+  let assemblyFormat = "$kind attr-dict";
+}
+
+def Llm_WeightOp : Llm_Op<"weight", [Pure]> {
+  let summary = "A tensor of the checkpoint";
+  let description = [{
+    The result is the tensor's rows (a vector's elements) from `first_row` on.
+    A `transposed` matrix is stored with a row for each input. A vector is
+    `repeat` copies of the stored elements, end to end. Where the type's format
+    is not the stored one, the stored floats are quantized to it.
+
+    `paired = [head, rotary]` reorders the first `rotary` rows of each `head`:
+    rows `i` and `i + rotary / 2` become rows `2i` and `2i + 1`.
+
+    ```mlir
+    %k = llm.weight "h.0.attn.c_attn.weight" {first_row = 768, transposed}
+        : !llm.matrix<768 x 768, #llm.quant<f32>>
+    ```
+  }];
+  let arguments = (ins
+    StrAttr:$name,
+    UnitAttr:$transposed,
+    DefaultValuedAttr<ConfinedAttr<I64Attr, [IntNonNegative]>, "0">:$first_row,
+    DefaultValuedAttr<Llm_Count, "1">:$repeat,
+    OptionalAttr<ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>>:$paired);
+  let results = (outs AnyTypeOf<[Llm_MatrixType, Llm_Vector]>:$result);
+  let builders = [
+    OpBuilder<(ins "mlir::Type":$type, "llvm::StringRef":$name), [{
+      build($_builder, $_state, type, name, false, 0, 1, nullptr);
+    }]>];
+  let extraClassDeclaration = [{
+    /// Rows of a matrix; elements of a vector.
+    int64_t getRows();
+    /// The checkpoint's row that is `row` of the result.
+    int64_t getStoredRow(int64_t row);
+  }];
+  let assemblyFormat = "$name attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
+def Llm_ConstantOp : Llm_Op<"constant",
+    [Pure, AllTypesMatch<["value", "result"]>]> {
+  let summary = "A vector given in place";
+  let description = [{
+    ```mlir
+    %half = llm.constant dense<0.5> : tensor<576xf32>
+    ```
+  }];
+  let arguments = (ins Builtin_DenseIntOrFPElementsAttr:$value);
+  let results = (outs RankedTensorOf<[F32, I32], [HasAnyRankOfPred<[1]>]>:$result);
+  let assemblyFormat = "attr-dict $value";
+}
+
+def Llm_EmbedOp : Llm_Op<"embed", [Pure]> {
+  let summary = "Looks up one row of a matrix for each token";
+  let description = [{
+    ```mlir
+    %x = llm.embed %table[%tokens] : !table -> tensor<?x576xf32>
+    ```
+  }];
+  let arguments = (ins Llm_MatrixType:$table, Llm_Indices:$indices);
+  let results = (outs Llm_Rows:$result);
+  let assemblyFormat = [{
+    $table `[` $indices `]` attr-dict `:` qualified(type($table)) `->`
+    type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Llm_LinearOp : Llm_Op<"linear", [Pure]> {
+  let summary = "Multiplies each row by a matrix";
+  let description = [{
+    A bias is an `llm.add`.
+
+    ```mlir
+    %y = llm.linear %x, %up : tensor<?x576xf32>, !up -> tensor<?x1536xf32>
+    ```
+  }];
+  let arguments = (ins Llm_Rows:$input, Llm_MatrixType:$weight);
+  let results = (outs Llm_Rows:$result);
+  let assemblyFormat = [{
+    $input `,` $weight attr-dict `:` type($input) `,` qualified(type($weight))
+    `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Llm_NormOp : Llm_Op<"norm", [Pure, AllTypesMatch<["input", "result"]>]> {
+  let summary = "Normalizes each run of `span` columns";
+  let description = [{
+    `rms` divides by the root of the mean square plus `epsilon`; `layer` takes
+    the mean away first. The gain is an `llm.mul`.
+
+    ```mlir
+    %y = llm.norm rms %x span 576 epsilon 1.0e-5 : tensor<?x576xf32>
+    ```
+  }];
+  let arguments = (ins Llm_NormKind:$kind, Llm_Rows:$input, Llm_Count:$span,
+                       F32Attr:$epsilon);
+  let results = (outs Llm_Rows:$result);
+  let assemblyFormat = [{
+    $kind $input `span` $span `epsilon` $epsilon attr-dict `:` type($input)
+  }];
+  let hasVerifier = 1;
+}
+
+def Llm_RopeOp : Llm_Op<"rope", [Pure, AllTypesMatch<["input", "result"]>]> {
+  let summary = "Turns pairs of columns by an angle that grows with position";
+  let description = [{
+    With `n` frequencies, pair `i` of a head turns by `position *
+    frequencies[i]`. It is columns `i` and `i + n` (`halves`) or `2i` and
+    `2i + 1` (`adjacent`). Columns from `2n` on stay as they are.
+
+    ```mlir
+    %y = llm.rope halves %q head_size 4 frequencies [1.0, 0.01]
+        : tensor<?x16xf32>
+    ```
+  }];
+  let arguments = (ins Llm_Pairing:$pairing, Llm_Rows:$input,
+                       Llm_Count:$head_size, DenseF32ArrayAttr:$frequencies);
+  let results = (outs Llm_Rows:$result);
+  let assemblyFormat = [{
+    $pairing $input `head_size` $head_size `frequencies` $frequencies attr-dict
+    `:` type($input)
+  }];
+  let hasVerifier = 1;
+}
+
+def Llm_AttentionOp : Llm_Op<"attention", [Pure,
+    AllTypesMatch<["query", "result"]>, AllTypesMatch<["key", "value"]>]> {
+  let summary = "Causal attention over each token's own sequence";
+  let description = [{
+    A token attends to itself and to all earlier tokens of its sequence, from
+    this step or from past ones. Adjacent query heads share a key head. Scores
+    are multiplied by `scale`.
+
+    ```mlir
+    %y = llm.attention %q, %k, %v head_size 64 scale 0.125
+        : tensor<?x576xf32>, tensor<?x192xf32>
+    ```
+  }];
+  let arguments = (ins Llm_Rows:$query, Llm_Rows:$key, Llm_Rows:$value,
+                       Llm_Count:$head_size, F32Attr:$scale);
+  let results = (outs Llm_Rows:$result);
+  let assemblyFormat = [{
+    $query `,` $key `,` $value `head_size` $head_size `scale` $scale attr-dict
+    `:` type($query) `,` type($key)
+  }];
+  let hasVerifier = 1;
+}
+
+class Llm_BinaryOp<string mnemonic>
+    : Llm_Op<mnemonic, [Pure, AllTypesMatch<["lhs", "result"]>]> {
+  let description = [{
+    A vector on the right applies to every row.
+
+    ```mlir
+    %y = llm.}] # mnemonic # [{ %x, %v : tensor<?x576xf32>, tensor<576xf32>
+    ```
+  }];
+  let arguments = (ins Llm_Rows:$lhs, AnyTypeOf<[Llm_Rows, Llm_Vector]>:$rhs);
+  let results = (outs Llm_Rows:$result);
+  let assemblyFormat = "$lhs `,` $rhs attr-dict `:` type($lhs) `,` type($rhs)";
+  let hasVerifier = 1;
+}
+
+def Llm_AddOp : Llm_BinaryOp<"add"> {
+  let summary = "Adds element by element";
+}
+
+def Llm_MulOp : Llm_BinaryOp<"mul"> {
+  let summary = "Multiplies element by element";
+}
+
+def Llm_ActivationOp : Llm_Op<"activation",
+    [Pure, AllTypesMatch<["input", "result"]>]> {
+  let summary = "Applies a function to each element";
+  let description = [{
+    ```mlir
+    %y = llm.activation silu %x : tensor<?x1536xf32>
+    ```
+  }];
+  let arguments = (ins Llm_Activation:$function, Llm_Rows:$input);
+  let results = (outs Llm_Rows:$result);
+  let assemblyFormat = "$function $input attr-dict `:` type($input)";
+}
