@@ -1,0 +1,283 @@
+// The C API of libllmc: tokens go in, and logits or tokens come out.
+//
+// Errors. A call that can fail returns a status, and `llmc_last_error` has the
+// text. A failed call leaves its outputs as they were. The library never exits,
+// aborts or prints, and lets no exception out.
+//
+// Ownership. The caller frees each handle with its `_free` function, which
+// accepts NULL; handles may be freed in any order. A pointer that the library
+// returns belongs to the handle that it came from. The library keeps no pointer
+// that it is given. Pointers must not be NULL unless a comment says they may.
+//
+// Threads. An artifact may be used by several threads at once. A session or a
+// sampler may be used by any thread, but by one at a time.
+
+#ifndef LLMC_LLMC_H
+#define LLMC_LLMC_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define LLMC_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// NOLINTBEGIN(readability-identifier-naming): C's customs apply here.
+
+typedef enum llmc_status {
+  LLMC_OK = 0,
+  LLMC_INVALID_ARGUMENT = 1,
+  /// A file cannot be opened or mapped.
+  LLMC_IO_ERROR = 2,
+  /// The file is not an artifact, is damaged, or is of another format version.
+  LLMC_BAD_ARTIFACT = 3,
+  /// No usable device can run the artifact.
+  LLMC_NO_DEVICE = 4,
+  LLMC_OUT_OF_MEMORY = 5,
+  /// A sequence would grow beyond the session's context.
+  LLMC_CONTEXT_EXCEEDED = 6,
+  /// The session has no free page, or no free sequence.
+  LLMC_CACHE_FULL = 7,
+  /// A row of logits holds an infinity or a NaN.
+  LLMC_NOT_FINITE = 8,
+  /// The driver failed. All that remains is to free the session.
+  LLMC_DEVICE_ERROR = 9,
+  LLMC_INTERNAL_ERROR = 10,
+} llmc_status;
+
+/// What failed, why, and what to do, for this thread's last failed call. Valid
+/// until the thread's next failed call.
+LLMC_API const char *llmc_last_error(void);
+
+/// The library's version, such as "0.1.0".
+LLMC_API const char *llmc_version(void);
+
+//===----------------------------------------------------------------------===//
+// Artifacts: a mapped .llmc file. Nothing here opens a device.
+//===----------------------------------------------------------------------===//
+
+typedef struct llmc_artifact llmc_artifact;
+
+/// How a sampler picks a token. The fields act in the order they are listed.
+typedef struct llmc_sampling {
+  /// Divides the positive logits of tokens that were seen, and multiplies the
+  /// negative ones. 1 is off.
+  float repetition_penalty;
+  /// Taken from the logit of each token that the sampler has picked.
+  float presence_penalty;
+  /// The same, once for each time that it was picked.
+  float frequency_penalty;
+  /// 0 picks the likeliest token.
+  float temperature;
+  /// Keeps this many tokens. 0 is off.
+  uint32_t top_k;
+  /// Keeps the fewest tokens whose probabilities add up to this. 1 is off.
+  float top_p;
+  /// Keeps the tokens that are at least this share as likely as the likeliest.
+  float min_p;
+  uint64_t seed;
+} llmc_sampling;
+
+/// A program's kernels in one form.
+typedef struct llmc_image_info {
+  /// "x86", "cubin", "ptx" or "hsaco".
+  const char *kind;
+  uint64_t bytes;
+  /// As `cuDriverGetVersion` or `hipRuntimeGetVersion` counts; 0 for any.
+  uint32_t min_driver;
+} llmc_image_info;
+
+/// The model as compiled for one target.
+typedef struct llmc_program_info {
+  const char *target;
+  uint64_t weight_bytes;
+  uint64_t cache_bytes_per_token;
+  uint32_t kernel_count;
+  /// The launches of a step of one token.
+  uint32_t decode_launches;
+  const llmc_image_info *images;
+  size_t image_count;
+} llmc_program_info;
+
+typedef struct llmc_artifact_info {
+  const char *name;
+  /// For people: the weights' formats and the kind of activations.
+  const char *summary;
+  /// The compiler's version.
+  const char *producer;
+  uint64_t file_bytes;
+  /// Logits in a row.
+  uint32_t vocabulary;
+  /// The trained length, which no session's context may pass.
+  uint32_t max_context;
+  uint32_t default_context;
+  uint32_t default_sequences;
+  bool random_weights;
+  bool has_text;
+  /// Tokens that end a generation.
+  const int32_t *stop_tokens;
+  size_t stop_token_count;
+  /// The publisher's defaults, with a seed of 0.
+  llmc_sampling sampling;
+  const llmc_program_info *programs;
+  size_t program_count;
+} llmc_artifact_info;
+
+/// Maps the file and checks its header. The other parts are checked when they
+/// are first needed. The file may be replaced by a rename while it is in use,
+/// but not written in place. It holds machine code: trust it like a library.
+LLMC_API llmc_status llmc_artifact_open(const char *path,
+                                        llmc_artifact **artifact);
+LLMC_API void llmc_artifact_free(llmc_artifact *artifact);
+
+LLMC_API const llmc_artifact_info *
+llmc_artifact_get_info(const llmc_artifact *artifact);
+
+/// The bytes that llmc/text.h makes a tokenizer from. Fails unless `has_text`.
+LLMC_API llmc_status llmc_artifact_get_text(const llmc_artifact *artifact,
+                                            const void **data, size_t *size);
+
+/// The bytes of `programs[program].images[image]`.
+LLMC_API llmc_status llmc_artifact_get_image(const llmc_artifact *artifact,
+                                             size_t program, size_t image,
+                                             const void **data, size_t *size);
+
+//===----------------------------------------------------------------------===//
+// Sessions: a model loaded on a device, with the cache of its sequences.
+//===----------------------------------------------------------------------===//
+
+typedef struct llmc_session llmc_session;
+
+/// A field that is 0 or NULL takes its default.
+typedef struct llmc_session_options {
+  /// `NAME[:INDEX][+ptx]`. NAME is "cpu", "cuda", "hip" or one of the
+  /// artifact's targets; INDEX numbers a GPU; "+ptx" passes over the cubins.
+  /// The default is a GPU that the artifact has kernels for, or else the CPU.
+  const char *device;
+  /// CPU threads, the caller's included. Default: the physical cores at hand.
+  uint32_t threads;
+  /// The most tokens in a sequence. Default: the artifact's.
+  uint32_t context;
+  /// The most sequences at once. Default: the artifact's.
+  uint32_t sequences;
+  /// Tokens that the cache holds. Default: a full context for each sequence.
+  uint32_t cache_tokens;
+  /// The most tokens in a step. Default: 512.
+  uint32_t step_tokens;
+  /// The most rows of logits from a step. Default: one for each sequence.
+  uint32_t logit_rows;
+  /// Times each kernel, for `llmc_session_take_profile`. Only a CPU does.
+  bool profile;
+} llmc_session_options;
+
+typedef struct llmc_session_info {
+  /// The options in force, with the defaults filled in; `device` is now the
+  /// device's name, for people.
+  llmc_session_options options;
+  /// The target whose kernels run.
+  const char *target;
+  /// What the user should be told about the choice of device, or "".
+  const char *note;
+  uint64_t weight_bytes;
+  uint64_t cache_bytes;
+  /// Scratch, logits and the inputs of a step.
+  uint64_t work_bytes;
+} llmc_session_info;
+
+/// Opens a device, verifies the kernels and weights that it needs, and takes
+/// all the memory that the session will use. `options` may be NULL.
+LLMC_API llmc_status llmc_session_create(const llmc_artifact *artifact,
+                                         const llmc_session_options *options,
+                                         llmc_session **session);
+LLMC_API void llmc_session_free(llmc_session *session);
+
+LLMC_API const llmc_session_info *
+llmc_session_get_info(const llmc_session *session);
+
+/// Names a sequence within its session. The name of a freed one is used again.
+typedef uint32_t llmc_sequence;
+
+/// Starts an empty sequence.
+LLMC_API llmc_status llmc_sequence_create(llmc_session *session,
+                                          llmc_sequence *sequence);
+/// Starts a sequence with the tokens of `parent`. They share those pages.
+LLMC_API llmc_status llmc_sequence_fork(llmc_session *session,
+                                        llmc_sequence parent,
+                                        llmc_sequence *sequence);
+/// Keeps the first `length` tokens.
+LLMC_API llmc_status llmc_sequence_truncate(llmc_session *session,
+                                            llmc_sequence sequence,
+                                            uint32_t length);
+LLMC_API llmc_status llmc_sequence_get_length(const llmc_session *session,
+                                              llmc_sequence sequence,
+                                              uint32_t *length);
+LLMC_API llmc_status llmc_sequence_free(llmc_session *session,
+                                        llmc_sequence sequence);
+
+/// One sequence's part of a step.
+typedef struct llmc_input {
+  llmc_sequence sequence;
+  /// At least one token to add to the sequence.
+  const int32_t *tokens;
+  uint32_t token_count;
+  /// How many of them, counted from the last, need logits. May be 0.
+  uint32_t logit_count;
+} llmc_input;
+
+/// Runs the model once over the inputs, which name different sequences, and
+/// waits for it. Rows of logits are numbered in the order of their tokens.
+/// Unless the device fails, a step that fails changes nothing.
+LLMC_API llmc_status llmc_step(llmc_session *session, const llmc_input *inputs,
+                               size_t input_count);
+
+/// Adds any number of tokens, in as many steps as it takes. Row 0 then has the
+/// last token's logits. If it fails, the sequence keeps its former length.
+LLMC_API llmc_status llmc_append(llmc_session *session, llmc_sequence sequence,
+                                 const int32_t *tokens, size_t token_count);
+
+/// A row of the last step: `vocabulary` finite floats, valid until the next.
+LLMC_API llmc_status llmc_get_logits(llmc_session *session, uint32_t row,
+                                     const float **logits);
+
+typedef struct llmc_kernel_time {
+  const char *name;
+  uint64_t launches;
+  double seconds;
+} llmc_kernel_time;
+
+/// The time in each kernel since the last call, valid until the next.
+LLMC_API llmc_status llmc_session_take_profile(llmc_session *session,
+                                               const llmc_kernel_time **times,
+                                               size_t *count);
+
+//===----------------------------------------------------------------------===//
+// Samplers: the random state and the token counts of one generation.
+//===----------------------------------------------------------------------===//
+
+typedef struct llmc_sampler llmc_sampler;
+
+/// The same seed and logits give the same tokens on every platform.
+LLMC_API llmc_status llmc_sampler_create(const llmc_artifact *artifact,
+                                         const llmc_sampling *sampling,
+                                         llmc_sampler **sampler);
+LLMC_API void llmc_sampler_free(llmc_sampler *sampler);
+
+/// Marks a prompt's tokens as seen, for the repetition penalty.
+LLMC_API llmc_status llmc_sampler_observe(llmc_sampler *sampler,
+                                          const int32_t *tokens,
+                                          size_t token_count);
+
+/// Picks a token from a row of the session's last step, and counts it.
+LLMC_API llmc_status llmc_sample(llmc_sampler *sampler, llmc_session *session,
+                                 uint32_t row, int32_t *token);
+
+// NOLINTEND(readability-identifier-naming)
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif // LLMC_LLMC_H
