@@ -1,1 +1,44 @@
+find_package(Threads REQUIRED)
+
+# All of libllmc as objects, which the unit tests also link.
+add_library(llmc-runtime-objects OBJECT
+  core/Api.cpp
+  core/Artifact.cpp
+  core/ArtifactInfo.cpp
+  core/Logits.cpp
+  core/Mapping.cpp
+  core/PagedCache.cpp
+  core/Sampler.cpp
+  core/Schedule.cpp
+  core/Session.cpp
+  core/StepArrays.cpp
+  core/ThreadPool.cpp
+  core/Validate.cpp
+  devices/DeviceRequest.cpp
+  devices/OpenDevice.cpp
+  devices/cpu/CpuDevice.cpp
+  devices/gpu/CudaDriver.cpp
+  devices/gpu/Driver.cpp
+  devices/gpu/GpuDevice.cpp
+  devices/gpu/HipDriver.cpp
+  devices/gpu/OpenGpu.cpp)
+target_include_directories(llmc-runtime-objects PUBLIC include)
+target_link_libraries(llmc-runtime-objects
+  PUBLIC llmc-schema Threads::Threads ${CMAKE_DL_LIBS})
+# A fused multiply-add would make sampling depend on the build.
+target_compile_options(llmc-runtime-objects PRIVATE -ffp-contract=off)
+set_target_properties(llmc-runtime-objects PROPERTIES
+  CXX_VISIBILITY_PRESET hidden
+  VISIBILITY_INLINES_HIDDEN ON)
+
+add_library(llmc-runtime SHARED)
+target_include_directories(llmc-runtime PUBLIC include)
+target_link_libraries(llmc-runtime PRIVATE llmc-runtime-objects)
+target_link_options(llmc-runtime PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/Exports.map
+  LINKER:--no-undefined)
+set_target_properties(llmc-runtime PROPERTIES
+  OUTPUT_NAME llmc
+  SOVERSION ${PROJECT_VERSION_MAJOR})
+
 add_subdirectory(text)

@@ -1,0 +1,54 @@
+// A mapped artifact whose header has been checked.
+
+#pragma once
+
+#include "runtime/core/Mapping.h"
+#include "runtime/core/ThreadPool.h"
+#include "runtime/schema/artifact_generated.h"
+
+#include <string>
+#include <vector>
+
+namespace llmc::runtime {
+
+/// A segment as a device needs it: verified, with its random weights made.
+struct LoadedSegment {
+  Bytes bytes;
+  /// Empty where `bytes` lie in the artifact's own mapping.
+  Mapping storage;
+};
+
+/// Immutable. Every index and range in the header can be trusted.
+class Artifact {
+public:
+  explicit Artifact(std::string path);
+
+  const std::string &path() const { return filePath; }
+  uint64_t fileBytes() const { return file.bytes().size(); }
+  const schema::Artifact &header() const { return *root; }
+  const schema::Model &model() const { return *root->model(); }
+  const schema::Segment &segment(uint32_t index) const {
+    return *root->segments()->Get(index);
+  }
+  uint64_t weightBytes(const schema::Program &program) const {
+    return segment(program.weights_segment()).loaded_size();
+  }
+  /// The programs of the plans that take one device, in the artifact's order.
+  std::vector<const schema::Program *> programs() const;
+
+  /// The stored bytes of a segment, once they have matched their checksums.
+  Bytes read(uint32_t index, ThreadPool &pool) const;
+  /// The same on the calling thread alone, for a small segment.
+  Bytes read(uint32_t index) const;
+  LoadedSegment load(uint32_t index, ThreadPool &pool) const;
+
+private:
+  Bytes readHeader() const;
+  [[noreturn]] void failDamaged(const std::string &reason) const;
+
+  std::string filePath;
+  Mapping file;
+  const schema::Artifact *root = nullptr;
+};
+
+} // namespace llmc::runtime

@@ -1,0 +1,61 @@
+// Picks tokens from rows of logits, in time linear in the vocabulary.
+
+#pragma once
+
+#include "llmc/llmc.h"
+
+#include <span>
+#include <vector>
+
+namespace llmc::runtime {
+
+/// Of two tokens with one logit, the lower id counts as the likelier.
+class Sampler {
+public:
+  Sampler(const llmc_sampling &settings, uint32_t vocabulary);
+
+  void observe(int32_t token);
+  /// `logits` are finite.
+  int32_t sample(std::span<const float> logits);
+
+private:
+  struct Candidate {
+    float logit;
+    int32_t token;
+    uint32_t weight;
+  };
+  struct History {
+    bool seen = false;
+    uint32_t picks = 0;
+  };
+
+  std::span<const float> penalize(std::span<const float> logits);
+  int32_t findLikeliest(std::span<const float> logits);
+  // These two fill `candidates`, and return the weight that top-p is a share
+  // of: that of the top k tokens, or of all.
+  uint64_t gatherTopK(std::span<const float> logits, float maximum);
+  uint64_t gatherAll(std::span<const float> logits, float maximum);
+  /// Keeps the fewest of the likeliest candidates whose `measure`s add up to
+  /// `target`.
+  template <typename Measure>
+  void keepLikeliest(uint64_t target, Measure measure);
+  uint32_t leastWeight() const;
+  int32_t draw();
+
+  llmc_sampling settings;
+  uint64_t draws = 0;
+  std::vector<History> history;
+  std::vector<int32_t> seenTokens;
+
+  // Working memory, kept from one token to the next.
+  std::vector<float> penalized;
+  std::vector<float> blockMaxima;
+  std::vector<float> rankedMaxima;
+  std::vector<uint32_t> weights;
+  /// Always in order of id: the order that `std::nth_element` leaves differs
+  /// between libraries, and would change the draw.
+  std::vector<Candidate> candidates;
+  std::vector<Candidate> ranked;
+};
+
+} // namespace llmc::runtime

@@ -1,0 +1,142 @@
+// Turns a program's entries and expressions into the launches of one step.
+
+#include "runtime/core/Schedule.h"
+
+#include "runtime/core/Arithmetic.h"
+
+#include <algorithm>
+
+namespace llmc::runtime {
+namespace {
+
+using schema::Operator;
+
+/// Applies one of an entry's limits, where 0 means none.
+uint32_t limitTo(uint32_t value, uint32_t limit) {
+  return limit ? std::min(value, limit) : value;
+}
+
+bool accepts(const schema::Entry &entry, StepShape shape) {
+  return limitTo(shape.tokens, entry.max_tokens()) == shape.tokens &&
+         limitTo(shape.logitRows, entry.max_logit_rows()) == shape.logitRows;
+}
+
+uint64_t applyBinary(Operator op, uint64_t lhs, uint64_t rhs) {
+  switch (op) {
+  case Operator::Add:
+    return checkedAdd(lhs, rhs);
+  case Operator::Multiply:
+    return checkedMultiply(lhs, rhs);
+  case Operator::CeilDivide:
+    // A step with no logit rows evaluates the launches that it skips, too.
+    return rhs ? ceilDivide(lhs, rhs) : 0;
+  case Operator::Min:
+    return std::min(lhs, rhs);
+  default:
+    return std::max(lhs, rhs);
+  }
+}
+
+} // namespace
+
+StepShape StepLimits::largestShape(uint32_t queryTile) const {
+  // A sequence's first token opens a tile, and so does every `queryTile`th.
+  uint32_t starts = std::min(sequences, tokens);
+  return {tokens, std::min(logitRows, tokens),
+          starts + (tokens - starts) / queryTile};
+}
+
+Schedule::Schedule(const schema::Program &program, uint32_t processors,
+                   StepLimits limits)
+    : program(program), processors(processors), limits(limits),
+      values(program.expressions()->size()) {}
+
+StepShape Schedule::largestShapeOf(const schema::Entry &entry) const {
+  StepLimits own = {limitTo(limits.tokens, entry.max_tokens()),
+                    limitTo(limits.logitRows, entry.max_logit_rows()),
+                    limits.sequences};
+  return own.largestShape(program.query_tile());
+}
+
+void Schedule::evaluate(StepShape shape) {
+  // In the order of `schema::Parameter`.
+  std::array<uint64_t, 4> parameters = {shape.tokens, shape.logitRows,
+                                        shape.queryTiles, processors};
+  static_assert(schema::Parameter::MAX == schema::Parameter::Processors);
+
+  uint64_t *value = values.data();
+  for (const schema::Expression *expression : *program.expressions()) {
+    if (expression->op() == Operator::Constant)
+      *value++ = expression->lhs();
+    else if (expression->op() == Operator::Parameter)
+      *value++ = parameters[expression->lhs()];
+    else
+      *value++ = applyBinary(expression->op(), values[expression->lhs()],
+                             values[expression->rhs()]);
+  }
+}
+
+uint64_t Schedule::scratchBytes() {
+  uint64_t bytes = 0;
+  for (const schema::Entry *entry : *program.entries()) {
+    evaluate(largestShapeOf(*entry));
+    bytes = std::max(bytes, values[entry->scratch_bytes()]);
+  }
+  return bytes;
+}
+
+void Schedule::bind(const Spaces &addresses) {
+  spaces = addresses;
+  spaces[schema::Space::Value] = {0, UINT64_MAX};
+  for (const schema::Entry *entry : *program.entries()) {
+    size_t count = 0;
+    for (const schema::Launch *launch : *entry->launches())
+      count += launch->arguments()->size();
+    arguments.resize(std::max(arguments.size(), count));
+    launches.reserve(entry->launches()->size());
+    resolveEntry(*entry, largestShapeOf(*entry));
+  }
+}
+
+std::span<const Launch> Schedule::resolve(StepShape shape) {
+  if (shape == resolved)
+    return launches;
+  auto entry = program.entries()->begin();
+  while (!accepts(**entry, shape))
+    ++entry;
+  resolveEntry(**entry, shape);
+  resolved = shape;
+  return launches;
+}
+
+void Schedule::resolveEntry(const schema::Entry &entry, StepShape shape) {
+  resolved = {};
+  launches.clear();
+  evaluate(shape);
+  uint64_t *next = arguments.data();
+  for (const schema::Launch *launch : *entry.launches()) {
+    uint64_t tasks = values[launch->tasks()];
+    if (tasks == 0)
+      continue;
+    const char *name = program.kernels()->Get(launch->kernel())->name()->data();
+    if (tasks > INT32_MAX)
+      fail(LLMC_INVALID_ARGUMENT, "a step of ", shape.tokens,
+           " tokens is too large for kernel ", name, "; take smaller steps");
+
+    const uint64_t *first = next;
+    for (const schema::Argument *argument : *launch->arguments()) {
+      Region region = spaces[argument->space()];
+      uint64_t offset = values[argument->expression()];
+      if (offset > region.size)
+        fail(LLMC_BAD_ARTIFACT, "an argument of kernel ", name,
+             " points outside its space, ",
+             schema::EnumNameSpace(argument->space()),
+             "; compile the artifact again");
+      *next++ = region.address + offset;
+    }
+    launches.push_back(
+        {launch->kernel(), static_cast<uint32_t>(tasks), {first, next}});
+  }
+}
+
+} // namespace llmc::runtime

@@ -1,0 +1,89 @@
+// Turns a program's entries and expressions into the launches of one step.
+
+#pragma once
+
+#include "runtime/schema/artifact_generated.h"
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace llmc::runtime {
+
+/// All that a step's launches depend on.
+struct StepShape {
+  uint32_t tokens = 0;
+  uint32_t logitRows = 0;
+  uint32_t queryTiles = 0;
+
+  auto operator<=>(const StepShape &) const = default;
+};
+
+/// The most that a step may hold.
+struct StepLimits {
+  uint32_t tokens;
+  uint32_t logitRows;
+  uint32_t sequences;
+
+  /// No step within the limits exceeds this shape in any dimension.
+  StepShape largestShape(uint32_t queryTile) const;
+};
+
+/// Memory as a device addresses it.
+struct Region {
+  uint64_t address = 0;
+  uint64_t size = 0;
+};
+
+/// Where each `schema::Space` lies.
+class Spaces {
+public:
+  Region &operator[](schema::Space space) {
+    return regions[static_cast<size_t>(space)];
+  }
+
+private:
+  std::array<Region, static_cast<size_t>(schema::Space::MAX) + 1> regions;
+};
+
+struct Launch {
+  uint32_t kernel;
+  /// Never 0.
+  uint32_t tasks;
+  std::span<const uint64_t> arguments;
+};
+
+class Schedule {
+public:
+  Schedule(const schema::Program &program, uint32_t processors,
+           StepLimits limits);
+
+  /// Enough for any step within the limits.
+  uint64_t scratchBytes();
+
+  /// Fixes the addresses, and checks each entry's arguments against them.
+  void bind(const Spaces &addresses);
+
+  /// Valid until the next call. Allocates nothing, and does no work if the
+  /// shape is the last one's, as it is throughout decoding.
+  std::span<const Launch> resolve(StepShape shape);
+
+private:
+  StepShape largestShapeOf(const schema::Entry &entry) const;
+  void evaluate(StepShape shape);
+  void resolveEntry(const schema::Entry &entry, StepShape shape);
+
+  const schema::Program &program;
+  uint32_t processors;
+  StepLimits limits;
+  Spaces spaces;
+  std::vector<uint64_t> values;
+  std::vector<uint64_t> arguments;
+  std::vector<Launch> launches;
+  /// What `launches` were made for; no tokens if for nothing.
+  StepShape resolved;
+};
+
+} // namespace llmc::runtime

@@ -1,0 +1,35 @@
+// Lays out and writes the int32 arrays that describe a step to its kernels.
+
+#pragma once
+
+#include "runtime/core/PagedCache.h"
+#include "runtime/core/Schedule.h"
+
+namespace llmc::runtime {
+
+/// The arrays share one block, at offsets that never change, so that a GPU
+/// gets them in one copy and a graph can be replayed. The page table comes
+/// last: a step uses a prefix of the block.
+class StepArrays {
+public:
+  StepArrays(StepLimits limits, CacheGeometry geometry, uint32_t queryTile);
+
+  uint64_t blockBytes() const { return totalBytes; }
+
+  /// Enters the arrays in `spaces`, for a block at `address`.
+  void place(uint64_t address, Spaces &spaces);
+
+  /// Describes `inputs`, by which `cache` has already been extended. Returns
+  /// how many bytes of `block` are in use.
+  uint64_t write(std::byte *block, std::span<const llmc_input> inputs,
+                 const PagedCache &cache);
+
+private:
+  uint32_t pageTokens;
+  uint32_t queryTile;
+  /// With addresses from the start of the block.
+  Spaces layout;
+  uint64_t totalBytes = 0;
+};
+
+} // namespace llmc::runtime

@@ -1,0 +1,82 @@
+// Chooses among an artifact's plans by the devices that are present.
+
+#include "runtime/core/Device.h"
+#include "runtime/devices/DeviceRequest.h"
+#include "runtime/devices/cpu/CpuDevice.h"
+#include "runtime/devices/gpu/OpenGpu.h"
+
+namespace llmc::runtime {
+namespace {
+
+using schema::DeviceKind;
+using Programs = std::vector<const schema::Program *>;
+
+struct GpuKind {
+  DeviceKind kind;
+  std::unique_ptr<Driver> (*openDriver)();
+};
+constexpr std::array<GpuKind, 2> gpuKinds = {
+    {{DeviceKind::Cuda, openCudaDriver}, {DeviceKind::Hip, openHipDriver}}};
+
+std::string listTargets(const Programs &programs) {
+  std::string text;
+  for (const schema::Program *program : programs)
+    text += concatenate(text.empty() ? "" : ", ", program->target()->c_str());
+  return text;
+}
+
+} // namespace
+
+std::unique_ptr<Device> openDevice(const Artifact &artifact,
+                                   const llmc_session_options &options) {
+  std::string_view spelling = options.device ? options.device : "";
+  DeviceRequest request = DeviceRequest::parse(spelling);
+  auto programsFor = [&](DeviceKind kind) {
+    Programs programs = artifact.programs();
+    std::erase_if(programs, [&](const schema::Program *program) {
+      return program->device() != kind || !request.allows(*program);
+    });
+    return programs;
+  };
+  Programs cpuPrograms = programsFor(DeviceKind::Cpu);
+
+  std::string whyNoGpu;
+  for (auto [kind, openDriver] : gpuKinds) {
+    Programs programs = programsFor(kind);
+    if (programs.empty())
+      continue;
+    try {
+      std::unique_ptr<Device> device = openGpuDevice(
+          artifact, programs, openDriver(), request, options.threads);
+      if (options.profile)
+        fail(LLMC_INVALID_ARGUMENT, "only a CPU can profile its kernels");
+      return device;
+    } catch (const NoGpu &reason) {
+      whyNoGpu +=
+          concatenate("\n  ", listTargets(programs), ": ", reason.what());
+    } catch (const Error &error) {
+      // A GPU that should work and does not is never a reason for a slow run.
+      fail(error.status, error.what(),
+           cpuPrograms.empty() ? "" : " (device 'cpu' runs without the GPU)");
+    }
+  }
+
+  if (!cpuPrograms.empty()) {
+    std::unique_ptr<Device> device =
+        openCpuDevice(artifact, cpuPrograms, options.threads, options.profile);
+    if (!whyNoGpu.empty())
+      device->note = "running on the CPU, as no GPU here suits:" + whyNoGpu;
+    return device;
+  }
+  if (!whyNoGpu.empty())
+    fail(LLMC_NO_DEVICE, "no GPU here can run ", artifact.path(),
+         " (--target cpu compiles for the CPU):", whyNoGpu);
+  if (spelling.empty())
+    fail(LLMC_NO_DEVICE, artifact.path(),
+         " is for devices that this runtime does not know; use a newer one");
+  fail(LLMC_NO_DEVICE, artifact.path(), " has no kernels for device '",
+       spelling, "': it was compiled for ", listTargets(artifact.programs()),
+       "; name one of those, or compile it with another --target");
+}
+
+} // namespace llmc::runtime

@@ -1,0 +1,131 @@
+// NVIDIA's driver: primary contexts, graphs, and which image suits a card.
+
+#include "runtime/devices/gpu/Driver.h"
+
+namespace llmc::runtime {
+namespace {
+
+// From cuda.h.
+constexpr int multiprocessorCount = 16;
+constexpr int computeCapabilityMajor = 75;
+constexpr int computeCapabilityMinor = 76;
+constexpr int maxDynamicSharedBytes = 8;
+constexpr int threadLocalCapture = 1;
+
+constexpr uint32_t sharedBytesWithoutOptIn = 48 * 1024;
+
+using CaptureHandle = struct OpaqueCapture *;
+
+class CudaDriver final : public Driver {
+public:
+  CudaDriver()
+      : Driver({.vendor = "NVIDIA",
+                .software = "the NVIDIA driver",
+                .libraries = {"libcuda.so.1"},
+                .noCardAdvice = "check nvidia-smi and CUDA_VISIBLE_DEVICES",
+                .majorAttribute = computeCapabilityMajor,
+                .minorAttribute = computeCapabilityMinor,
+                .multiprocessorAttribute = multiprocessorCount}) {
+#define LLMC_SYMBOL(member, symbol) resolve(member, #symbol);
+#include "runtime/devices/gpu/CudaSymbols.def"
+  }
+
+  std::unique_ptr<Context> openContext(const Card &card) const override;
+
+  bool suits(const Card &card, uint32_t architecture,
+             schema::ImageKind kind) const override {
+    if (architecture > capabilityOf(card))
+      return false;
+    return kind == schema::ImageKind::Ptx ||
+           (kind == schema::ImageKind::Cubin &&
+            architecture / 10 == capabilityOf(card) / 10);
+  }
+
+  std::string describeTarget(const Card &card) const override {
+    return concatenate("sm_", capabilityOf(card));
+  }
+
+  std::string describeVersion(uint32_t version) const override {
+    return concatenate("CUDA ", version / 1000, ".", version % 1000 / 10);
+  }
+
+  void allowSharedMemory(FunctionHandle function,
+                         uint32_t bytes) const override {
+    if (bytes > sharedBytesWithoutOptIn)
+      check(setFunctionAttribute(function, maxDynamicSharedBytes, bytes),
+            "give a kernel its shared memory");
+  }
+
+  GraphHandle record(StreamHandle stream,
+                     const std::function<void()> &enqueue) const override {
+    check(beginCapture(stream, threadLocalCapture), "start a graph");
+    CaptureHandle capture = nullptr;
+    try {
+      enqueue();
+    } catch (...) {
+      if (endCapture(stream, &capture) == Result::Success)
+        destroyCapture(capture);
+      throw;
+    }
+    check(endCapture(stream, &capture), "record a graph");
+    GraphHandle graph = nullptr;
+    Result result = instantiateGraph(&graph, capture, 0);
+    destroyCapture(capture);
+    check(result, "build a graph");
+    return graph;
+  }
+
+  Result (*getErrorName)(Result, const char **name);
+  Result (*retainContext)(ContextHandle *, int card);
+  Result (*releaseContext)(int card);
+  Result (*pushContext)(ContextHandle);
+  Result (*popContext)(ContextHandle *);
+  Result (*setFunctionAttribute)(FunctionHandle, int attribute, int value);
+  Result (*beginCapture)(StreamHandle, int mode);
+  Result (*endCapture)(StreamHandle, CaptureHandle *);
+  Result (*instantiateGraph)(GraphHandle *, CaptureHandle, uint64_t flags);
+  Result (*destroyCapture)(CaptureHandle);
+
+private:
+  static uint32_t capabilityOf(const Card &card) {
+    return card.major * 10 + card.minor;
+  }
+
+  const char *nameOf(Result result) const override {
+    const char *name = nullptr;
+    getErrorName(result, &name);
+    return name ? name : "unknown error";
+  }
+};
+
+/// The primary context, which a host program that uses CUDA shares with us.
+class CudaContext final : public Context {
+public:
+  CudaContext(const CudaDriver &driver, int card) : driver(driver), card(card) {
+    driver.check(driver.retainContext(&context, card), "open the GPU");
+  }
+  ~CudaContext() override { driver.releaseContext(card); }
+
+  Result enter() override { return driver.pushContext(context); }
+  void leave() override {
+    ContextHandle popped = nullptr;
+    driver.popContext(&popped);
+  }
+
+private:
+  const CudaDriver &driver;
+  int card;
+  ContextHandle context = nullptr;
+};
+
+std::unique_ptr<Context> CudaDriver::openContext(const Card &card) const {
+  return std::make_unique<CudaContext>(*this, card.handle);
+}
+
+} // namespace
+
+std::unique_ptr<Driver> openCudaDriver() {
+  return std::make_unique<CudaDriver>();
+}
+
+} // namespace llmc::runtime

@@ -1,0 +1,75 @@
+// What CUDA's driver and HIP's runtime have in common, opened at run time.
+
+#include "runtime/devices/gpu/Driver.h"
+
+#include <dlfcn.h>
+
+#include <array>
+
+namespace llmc::runtime {
+
+Driver::Driver(Facts vendorFacts) : facts(std::move(vendorFacts)) {
+  std::string reason;
+  for (const char *name : facts.libraries) {
+    library = dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    if (library)
+      return;
+    if (reason.empty())
+      reason = dlerror();
+  }
+  throw NoGpu(concatenate(facts.software, " cannot be loaded (", reason,
+                          "); install it, or add it to the container"));
+}
+
+void *Driver::findSymbol(const char *symbol) const {
+  void *address = dlsym(library, symbol);
+  if (!address)
+    fail(LLMC_NO_DEVICE, facts.software, " is too old: it lacks ", symbol,
+         "; update it");
+  return address;
+}
+
+void Driver::check(Result result, const char *action) const {
+  if (result != Result::Success)
+    fail(result == Result::OutOfMemory ? LLMC_OUT_OF_MEMORY : LLMC_DEVICE_ERROR,
+         facts.software, " failed to ", action, ": ", nameOf(result), " (",
+         static_cast<int>(result), ")");
+}
+
+uint32_t Driver::version() const {
+  int number = 0;
+  check(getVersion(&number), "give its version");
+  return number;
+}
+
+std::vector<Card> Driver::findCards() const {
+  int count = 0;
+  Result result = initialize(0);
+  if (result == Result::Success)
+    result = getDeviceCount(&count);
+  if (result != Result::NoDevice && result != Result::InvalidDevice &&
+      result != Result::StubLibrary)
+    check(result, "start");
+  if (count == 0)
+    throw NoGpu(
+        concatenate(facts.software, " finds no GPU; ", facts.noCardAdvice));
+
+  std::vector<Card> cards;
+  for (int index = 0; index < count; ++index) {
+    int handle = 0;
+    check(getDevice(&handle, index), "find a GPU");
+    std::array<char, 256> name{};
+    check(getDeviceName(name.data(), name.size() - 1, handle), "name a GPU");
+    auto ask = [&](int attribute) {
+      int value = 0;
+      check(getDeviceAttribute(&value, attribute, handle), "describe a GPU");
+      return value;
+    };
+    cards.push_back({index, handle, name.data(), ask(facts.majorAttribute),
+                     ask(facts.minorAttribute),
+                     ask(facts.multiprocessorAttribute)});
+  }
+  return cards;
+}
+
+} // namespace llmc::runtime

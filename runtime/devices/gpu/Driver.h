@@ -1,0 +1,147 @@
+// What CUDA's driver and HIP's runtime have in common, opened at run time.
+
+#pragma once
+
+#include "runtime/core/Error.h"
+#include "runtime/schema/artifact_generated.h"
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace llmc::runtime {
+
+/// There is no GPU here for these kernels, as opposed to one that is broken.
+/// Only this lets the choice of a device go on to the next.
+struct NoGpu : Error {
+  explicit NoGpu(const std::string &reason) : Error(LLMC_NO_DEVICE, reason) {}
+};
+
+/// A `CUresult` or `hipError_t`. The values that we name are the same in both.
+enum class Result : int {
+  Success = 0,
+  OutOfMemory = 2,
+  StubLibrary = 34,
+  NoDevice = 100,
+  InvalidDevice = 101,
+};
+
+// The drivers' opaque handles.
+using ContextHandle = struct OpaqueContext *;
+using StreamHandle = struct OpaqueStream *;
+using ModuleHandle = struct OpaqueModule *;
+using FunctionHandle = struct OpaqueFunction *;
+using GraphHandle = struct OpaqueGraph *;
+
+struct Card {
+  int index;
+  int handle;
+  std::string name;
+  int major;
+  int minor;
+  int multiprocessors;
+};
+
+/// The use of one card, in a way that the host program's own use never sees.
+class Context {
+public:
+  virtual ~Context() = default;
+  /// Makes the card current on this thread.
+  virtual Result enter() = 0;
+  /// After a good `enter`, restores what was current before.
+  virtual void leave() = 0;
+};
+
+/// The library stays loaded for good: drivers keep threads and exit handlers.
+class Driver {
+public:
+  virtual ~Driver() = default;
+
+  /// Throws unless `result` is success. `action` completes "failed to ...".
+  void check(Result result, const char *action) const;
+  /// Starts the driver. Throws `NoGpu` if it has no cards.
+  std::vector<Card> findCards() const;
+  uint32_t version() const;
+
+  virtual std::unique_ptr<Context> openContext(const Card &card) const = 0;
+  /// Whether the card's architecture may run such an image.
+  virtual bool suits(const Card &card, uint32_t architecture,
+                     schema::ImageKind kind) const = 0;
+  /// The card's architecture as `--target` spells it, as far as it is known.
+  virtual std::string describeTarget(const Card &card) const = 0;
+  virtual std::string describeVersion(uint32_t version) const = 0;
+
+  // Abilities that a driver may lack.
+  virtual void allowSharedMemory(FunctionHandle, uint32_t /*bytes*/) const {}
+  /// Records what `enqueue` puts on the stream. Null if there are no graphs.
+  virtual GraphHandle record(StreamHandle,
+                             const std::function<void()> & /*enqueue*/) const {
+    return nullptr;
+  }
+
+  Result (*initialize)(unsigned flags);
+  Result (*getVersion)(int *version);
+  Result (*getDeviceCount)(int *count);
+  Result (*getDevice)(int *handle, int index);
+  Result (*getDeviceName)(char *name, int size, int handle);
+  Result (*getDeviceAttribute)(int *value, int attribute, int handle);
+  Result (*getMemoryInfo)(size_t *free, size_t *total);
+  Result (*allocate)(uint64_t *address, size_t size);
+  Result (*free)(uint64_t address);
+  Result (*allocatePinned)(void **pointer, size_t size, unsigned flags);
+  Result (*freePinned)(void *pointer);
+  Result (*upload)(uint64_t to, const void *from, size_t size, StreamHandle);
+  Result (*download)(void *to, uint64_t from, size_t size, StreamHandle);
+  Result (*copy)(uint64_t to, uint64_t from, size_t size, StreamHandle);
+  Result (*fill)(uint64_t address, uint8_t value, size_t size, StreamHandle);
+  Result (*createStream)(StreamHandle *, unsigned flags);
+  Result (*destroyStream)(StreamHandle);
+  Result (*synchronize)(StreamHandle);
+  Result (*loadModule)(ModuleHandle *, const void *image);
+  Result (*unloadModule)(ModuleHandle);
+  Result (*getFunction)(FunctionHandle *, ModuleHandle, const char *name);
+  Result (*launch)(FunctionHandle, unsigned gridX, unsigned gridY,
+                   unsigned gridZ, unsigned blockX, unsigned blockY,
+                   unsigned blockZ, unsigned sharedBytes, StreamHandle,
+                   void **parameters, void **extra);
+  // Called only on what `record` returns.
+  Result (*launchGraph)(GraphHandle, StreamHandle) = nullptr;
+  Result (*destroyGraph)(GraphHandle) = nullptr;
+
+  /// What differs between vendors and is plain data.
+  struct Facts {
+    const char *vendor;
+    /// As in "the NVIDIA driver".
+    const char *software;
+    /// File names, tried in turn.
+    std::vector<const char *> libraries;
+    /// What to check when it finds no card.
+    const char *noCardAdvice;
+    int majorAttribute;
+    int minorAttribute;
+    int multiprocessorAttribute;
+  };
+  const Facts facts;
+
+protected:
+  /// Throws `NoGpu` if none of the libraries loads.
+  explicit Driver(Facts facts);
+
+  virtual const char *nameOf(Result result) const = 0;
+
+  template <typename Function>
+  void resolve(Function *&function, const char *symbol) {
+    function = reinterpret_cast<Function *>(findSymbol(symbol));
+  }
+
+private:
+  void *findSymbol(const char *symbol) const;
+
+  void *library = nullptr;
+};
+
+std::unique_ptr<Driver> openCudaDriver();
+std::unique_ptr<Driver> openHipDriver();
+
+} // namespace llmc::runtime

@@ -1,0 +1,87 @@
+// AMD's HIP runtime. It records no graphs: some ROCm releases fail at them.
+
+#include "runtime/devices/gpu/Driver.h"
+
+namespace llmc::runtime {
+namespace {
+
+// From hip_runtime_api.h.
+constexpr int computeCapabilityMajor = 23;
+constexpr int computeCapabilityMinor = 61;
+constexpr int multiprocessorCount = 63;
+
+class HipDriver final : public Driver {
+public:
+  HipDriver()
+      : Driver({.vendor = "AMD",
+                .software = "AMD's HIP runtime",
+                .libraries = {"libamdhip64.so.7", "libamdhip64.so.6",
+                              "libamdhip64.so.5"},
+                .noCardAdvice = "check that you can open /dev/kfd (the render "
+                                "group may), and HIP_VISIBLE_DEVICES",
+                .majorAttribute = computeCapabilityMajor,
+                .minorAttribute = computeCapabilityMinor,
+                .multiprocessorAttribute = multiprocessorCount}) {
+#define LLMC_SYMBOL(member, symbol) resolve(member, #symbol);
+#include "runtime/devices/gpu/HipSymbols.def"
+  }
+
+  std::unique_ptr<Context> openContext(const Card &card) const override;
+
+  /// Only `hipGetDeviceProperties`, which has two ABIs, gives a gfx number's
+  /// last digit. Loading the code object settles it instead.
+  bool suits(const Card &card, uint32_t architecture,
+             schema::ImageKind kind) const override {
+    // 0x1100 is major 11 and minor 0: the major is written in decimal.
+    int major = (architecture >> 12) * 10 + (architecture >> 8 & 0xf);
+    int minor = architecture >> 4 & 0xf;
+    return kind == schema::ImageKind::Hsaco && card.major == major &&
+           card.minor == minor;
+  }
+
+  std::string describeTarget(const Card &card) const override {
+    return concatenate("gfx", card.major, card.minor, "x");
+  }
+
+  std::string describeVersion(uint32_t version) const override {
+    return concatenate("HIP ", version / 10'000'000, ".",
+                       version / 100'000 % 100);
+  }
+
+  const char *(*getErrorName)(Result);
+  Result (*getCurrentDevice)(int *index);
+  Result (*setCurrentDevice)(int index);
+
+private:
+  const char *nameOf(Result result) const override {
+    return getErrorName(result);
+  }
+};
+
+class HipContext final : public Context {
+public:
+  HipContext(const HipDriver &driver, int card) : driver(driver), card(card) {}
+
+  Result enter() override {
+    Result result = driver.getCurrentDevice(&former);
+    return result == Result::Success ? driver.setCurrentDevice(card) : result;
+  }
+  void leave() override { driver.setCurrentDevice(former); }
+
+private:
+  const HipDriver &driver;
+  int card;
+  int former = 0;
+};
+
+std::unique_ptr<Context> HipDriver::openContext(const Card &card) const {
+  return std::make_unique<HipContext>(*this, card.index);
+}
+
+} // namespace
+
+std::unique_ptr<Driver> openHipDriver() {
+  return std::make_unique<HipDriver>();
+}
+
+} // namespace llmc::runtime
