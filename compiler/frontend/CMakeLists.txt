@@ -3,3 +3,23 @@ add_library(llmc-containers STATIC
   containers/Gguf.cpp
   containers/Safetensors.cpp)
 target_link_libraries(llmc-containers PUBLIC llmc-json)
+
+llmc_mlir_library(llmc-frontend
+  CheckpointWeights.cpp
+  Import.cpp
+  ImportCheckpoint.cpp
+  ImportMlir.cpp
+  families/Config.cpp
+  families/Decoder.cpp
+  families/Family.cpp
+  families/Gpt2.cpp
+  families/GraphBuilder.cpp
+  families/Llama.cpp
+  families/Qwen.cpp
+  families/Rope.cpp
+  formats/Floats.cpp
+  formats/Quantizer.cpp
+  formats/StoredFormats.cpp
+  formats/Transposed.cpp)
+target_link_libraries(llmc-frontend
+  PUBLIC llmc-containers llmc-llm-dialect llmc-schema llmc-text-import)

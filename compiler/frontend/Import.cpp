@@ -1,0 +1,71 @@
+// Chooses an importer by what a path names.
+
+#include "compiler/frontend/Sources.h"
+#include "compiler/support/Error.h"
+
+namespace fs = std::filesystem;
+
+namespace llmc::compiler {
+
+fs::path resolve(const fs::path &path) {
+  std::error_code error;
+  fs::path target = fs::canonical(path, error);
+  if (error)
+    fail("cannot open {}: {}", path.string(), error.message());
+  if (fs::is_directory(target))
+    return target;
+  return fs::canonical(fs::absolute(path).parent_path()) / path.filename();
+}
+
+bool hasExtension(const fs::path &path, llvm::StringRef extension) {
+  return extension.equals_insensitive(path.extension().string());
+}
+
+void runOrThrow(mlir::MLIRContext &context,
+                llvm::function_ref<mlir::LogicalResult()> action) {
+  std::string message;
+  mlir::ScopedDiagnosticHandler handler(
+      &context, [&](mlir::Diagnostic &diagnostic) {
+        if (!message.empty())
+          return;
+        if (auto at =
+                mlir::dyn_cast<mlir::FileLineColLoc>(diagnostic.getLocation()))
+          message = fmt::format("{}:{}:{}: ", at.getFilename().str(),
+                                at.getLine(), at.getColumn());
+        message += diagnostic.str();
+      });
+  if (mlir::failed(action()))
+    fail("{}", message);
+}
+
+static ImportedModel importPath(mlir::MLIRContext &context,
+                                const fs::path &path, bool randomWeights) {
+  if (fs::is_directory(path)) {
+    std::error_code ignored;
+    if (!fs::exists(path / "config.json", ignored))
+      fail("{} has no config.json. Name a Hugging Face model's folder, a .gguf "
+           "file or a .mlir file",
+           path.string());
+    return importHuggingFace(context, path / "config.json", randomWeights);
+  }
+  if (hasExtension(path, ".json"))
+    return importHuggingFace(context, path, randomWeights);
+  if (hasExtension(path, ".gguf"))
+    return importGguf(context, path, randomWeights);
+  if (hasExtension(path, ".mlir"))
+    return importMlir(context, path, randomWeights);
+  fail("{} is not a model. Name the folder that holds config.json and the "
+       "weights, a .gguf file or a .mlir file",
+       path.string());
+}
+
+ImportedModel importModel(mlir::MLIRContext &context, const fs::path &path,
+                          bool randomWeights) {
+  context.loadDialect<llm::LlmDialect>();
+  ImportedModel model = importPath(context, resolve(path), randomWeights);
+  llvm::append_range(model.files, model.text.files);
+  llvm::append_range(model.notes, model.text.notes);
+  return model;
+}
+
+} // namespace llmc::compiler

@@ -1,0 +1,162 @@
+// Imports a Hugging Face folder or a GGUF file through its model family.
+
+#include "compiler/frontend/CheckpointWeights.h"
+#include "compiler/frontend/Sources.h"
+#include "compiler/frontend/families/Family.h"
+#include "compiler/support/Error.h"
+#include "compiler/support/Json.h"
+
+#include <llvm/Support/Regex.h>
+#include <mlir/IR/Verifier.h>
+
+namespace fs = std::filesystem;
+using namespace mlir;
+using nlohmann::json;
+
+namespace llmc::compiler {
+namespace {
+
+/// GGUF settings that say nothing about a model with plain or linear RoPE.
+constexpr std::string_view harmlessGgufKeys[] = {
+    "rope.scaling.finetuned", "rope.scaling.original_context_length"};
+
+/// A snapshot in the Hub's cache is .../models--owner--repo/snapshots/HASH.
+std::string getFolderName(const fs::path &folder) {
+  std::string repository = folder.parent_path().parent_path().filename();
+  StringRef rest = repository;
+  if (folder.parent_path().filename() != "snapshots" ||
+      !rest.consume_front("models--"))
+    return folder.filename();
+  return llvm::join(llvm::split(rest, "--"), "/");
+}
+
+std::string getGgufName(const fs::path &file) {
+  return llvm::Regex("-[0-9]{5}-of-[0-9]{5}$").sub("", file.stem().string());
+}
+
+/// Read as floats, these checkpoints would fail obscurely or be wrong.
+void refuseQuantized(Config &config, const fs::path &folder) {
+  constexpr std::string_view advice =
+      "llmc does not import GPTQ, AWQ, FP8, compressed-tensors or other "
+      "quantized safetensors. Use a GGUF file, or the float model with --quant";
+  for (std::string_view key : {"quantization_config", "compression_config"})
+    if (config.find({key})) {
+      Config section = config.getSection(key);
+      if (section.find({"quant_method"}))
+        section.refuse({"quant_method"}, advice);
+      config.refuse({key}, advice);
+    }
+  for (const char *file :
+       {"quantize_config.json", "quant_config.json", "hf_quant_config.json"})
+    if (fs::exists(folder / file))
+      fail("{} describes quantized weights, but {}", (folder / file).string(),
+           advice);
+}
+
+/// Refuses a config that borrows the family's name for another computation.
+void refuseOtherCode(Config &config, const Family &family) {
+  Config remote = config.getSection("auto_map");
+  for (std::string_view key : {"AutoModelForCausalLM", "AutoModel"})
+    if (remote.find({key}))
+      remote.refuse({key}, "llmc cannot run a model's own code. If that code "
+                           "only stretches positions, as SuperHOT's does, "
+                           "replace auto_map with a linear rope_scaling");
+  auto isKnown = [&](const json &name) {
+    // The first conversions of Llama spell it LLaMA.
+    return name.is_string() &&
+           llvm::any_of(family.classes, [&](StringRef known) {
+             return known.equals_insensitive(name.get<std::string>());
+           });
+  };
+  if (const json *classes = config.find({"architectures"});
+      classes && !llvm::all_of(*classes, isKnown))
+    config.refuse({"architectures"},
+                  fmt::format("the supported architecture of type {} is {}",
+                              family.name, family.classes[0]));
+}
+
+llm::QuantAttr getConfiguredFormat(MLIRContext &context, Config &config) {
+  Builder builder(&context);
+  const std::map<std::string, Type> types = {
+      {"bfloat16", builder.getBF16Type()},
+      {"float16", builder.getF16Type()},
+      {"float32", builder.getF32Type()}};
+  Name key = {config.find({"dtype"}) ? "dtype" : "torch_dtype"};
+  auto type = types.find(config.getString(key, "float32"));
+  if (type == types.end())
+    config.refuse(key, "llmc implements only bfloat16, float16 and float32");
+  return llm::QuantAttr::get(type->second);
+}
+
+/// Without a `checkpoint`, matrices take the config's type.
+ImportedModel buildGraph(MLIRContext &context, const std::string &name,
+                         const Family &family, Config &config,
+                         const Checkpoint *checkpoint) {
+  config.require({"is_causal", "attention.causal"}, true);
+  ImportedModel result{.module = ModuleOp::create(UnknownLoc::get(&context))};
+  auto builder = OpBuilder::atBlockEnd(result.module->getBody());
+  auto model = llm::ModelOp::create(builder, builder.getUnknownLoc(), name,
+                                    /*context_length=*/1, StringAttr());
+  GraphBuilder graph(model, config, checkpoint,
+                     checkpoint ? nullptr
+                                : getConfiguredFormat(context, config));
+  family.build(config, graph);
+  graph.refuseUnusedTensors();
+  runOrThrow(context, [&] { return verify(model); });
+  if (checkpoint)
+    result.files = checkpoint->getFiles();
+  return result;
+}
+
+void attachWeights(ImportedModel &result, Checkpoint checkpoint,
+                   const fs::path &path) {
+  cast<llm::ModelOp>(result.module->front()).setCheckpoint(path.string());
+  result.weights = makeWeights(std::move(checkpoint));
+}
+
+} // namespace
+
+ImportedModel importHuggingFace(MLIRContext &context,
+                                const fs::path &configFile,
+                                bool randomWeights) {
+  fs::path folder = configFile.parent_path();
+  Config config = Config::fromHuggingFace(readJson(configFile), configFile);
+  const Family &family =
+      findFamily(config.getString({"model_type"}), configFile.string());
+  refuseOtherCode(config, family);
+  refuseQuantized(config, folder);
+
+  std::optional<Checkpoint> checkpoint;
+  if (!randomWeights)
+    checkpoint = openSafetensors(folder);
+  ImportedModel result =
+      buildGraph(context, getFolderName(folder), family, config,
+                 checkpoint ? &*checkpoint : nullptr);
+  if (checkpoint)
+    attachWeights(result, std::move(*checkpoint), folder);
+  result.files.push_back(configFile);
+  result.text = importTextFromFolder(folder);
+  return result;
+}
+
+ImportedModel importGguf(MLIRContext &context, const fs::path &file,
+                         bool randomWeights) {
+  auto [checkpoint, metadata] = openGguf(file);
+  std::string architecture = Config::fromGguf(metadata, "general", file)
+                                 .getString({.gguf = "architecture"});
+  const Family &family = findFamily(architecture, file.string());
+  Config config = Config::fromGguf(metadata, architecture, file);
+  ImportedModel result =
+      buildGraph(context, getGgufName(file), family, config, &checkpoint);
+  // Unlike config.json, these keys hold only what decides the output.
+  for (std::string_view key : harmlessGgufKeys)
+    config.find({.gguf = key});
+  config.refuseUnread();
+
+  if (!randomWeights)
+    attachWeights(result, std::move(checkpoint), file);
+  result.text = importTextFromGguf(metadata);
+  return result;
+}
+
+} // namespace llmc::compiler

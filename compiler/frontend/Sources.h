@@ -1,0 +1,30 @@
+// The three things that `importModel` reads, and what their importers share.
+
+#pragma once
+
+#include "compiler/frontend/Import.h"
+
+namespace llmc::compiler {
+
+// Each takes an absolute path and throws `Error`.
+
+ImportedModel importHuggingFace(mlir::MLIRContext &context,
+                                const std::filesystem::path &configFile,
+                                bool randomWeights);
+ImportedModel importGguf(mlir::MLIRContext &context,
+                         const std::filesystem::path &file, bool randomWeights);
+ImportedModel importMlir(mlir::MLIRContext &context,
+                         const std::filesystem::path &file, bool randomWeights);
+
+/// `path` made absolute. A link to a file keeps its own name and folder, which
+/// in the Hub's cache are the meaningful ones. Throws if it does not exist.
+std::filesystem::path resolve(const std::filesystem::path &path);
+
+/// Whether `path` ends in `extension`, in either case.
+bool hasExtension(const std::filesystem::path &path, llvm::StringRef extension);
+
+/// Runs `action`, and throws its first diagnostic as an `Error` if it fails.
+void runOrThrow(mlir::MLIRContext &context,
+                llvm::function_ref<mlir::LogicalResult()> action);
+
+} // namespace llmc::compiler

@@ -1,0 +1,147 @@
+// Chooses a scale for each group of weights, and rounds them to codes.
+
+#include "compiler/frontend/formats/Quantizer.h"
+
+#include "compiler/frontend/formats/Floats.h"
+#include "compiler/support/Error.h"
+
+#include <bit>
+#include <cmath>
+
+namespace llmc::compiler {
+namespace {
+
+struct CodeRange {
+  float lowest, highest;
+
+  /// The nearest code. Adding and taking away 1.5 * 2^23 rounds to even, and
+  /// unlike `nearbyint` it vectorizes on baseline x86-64.
+  float round(float value) const {
+    return std::min(std::max(value, lowest), highest) + 0x1.8p23F - 0x1.8p23F;
+  }
+};
+
+constexpr CodeRange int4Range{-8, 7};
+/// Symmetric, so that kernels can negate any code.
+constexpr CodeRange int8Range{-127, 127};
+
+/// Where the search tries to put a group's largest weight. A negative place
+/// takes a scale of the opposite sign, and so reaches the extra code, -8.
+constexpr std::array<float, 16> peakPlaces = {
+    -8.0F, -8.2F, -7.8F, -8.4F, -7.6F, -8.6F, -7.4F, -8.8F,
+    -7.2F, -9.0F, -7.0F, -9.3F, -6.8F, 7.0F,  7.3F,  6.7F};
+
+/// The weight of the largest magnitude, or one that is not finite.
+float findPeak(std::span<const float> group) {
+  // With the sign in the lowest bit, floats order as their magnitudes do.
+  uint32_t peak = 0;
+  for (float weight : group)
+    peak = std::max(peak, std::rotl(std::bit_cast<uint32_t>(weight), 1));
+  return std::bit_cast<float>(std::rotr(peak, 1));
+}
+
+/// Rounds the group once for each of `peakPlaces`, fits a scale to each set of
+/// codes by least squares, and returns the one that leaves the least error.
+/// The inner loop runs over the places, so it vectorizes with no reduction.
+float searchInt4Scale(std::span<const float> group, float peak) {
+  std::array<float, peakPlaces.size()> products{}, squares{};
+  for (float weight : group) {
+    float relative = weight / peak;
+    for (size_t i = 0; i < peakPlaces.size(); ++i) {
+      float code = int4Range.round(relative * peakPlaces[i]);
+      products[i] += relative * code;
+      squares[i] += code * code;
+    }
+  }
+  float bestScale = 0, bestFit = 0;
+  for (size_t i = 0; i < peakPlaces.size(); ++i) {
+    float scale = products[i] / squares[i];
+    if (float fit = scale * products[i]; fit > bestFit) {
+      bestFit = fit;
+      bestScale = scale;
+    }
+  }
+  return bestScale * peak;
+}
+
+/// `Scale` is the type in which scales are stored.
+template <typename Scale>
+class Quantizer : public MatrixReader {
+public:
+  Quantizer(std::unique_ptr<MatrixReader> floats, const StoredTensor &tensor,
+            llm::QuantAttr format)
+      : floats(std::move(floats)), tensor(tensor),
+        groupSize(format.getScales().front().getColumns()),
+        isInt4(format.getCode().isInteger(4)) {}
+
+  void read(int64_t row, MatrixRow &result) const override {
+    thread_local std::vector<float> weights;
+    floats->read(row, result);
+    weights.resize(result.codes.size() / tensor.type.blockBytes);
+    widen(tensor.type, result.codes.data(), weights);
+
+    size_t groups = llvm::divideCeil(weights.size(), groupSize);
+    result.codes.resize(weights.size());
+    result.factors.resize(1);
+    result.factors[0].resize(groups * sizeof(Scale));
+    for (size_t i = 0; i < groups; ++i) {
+      size_t first = i * groupSize;
+      std::span group(&weights[first],
+                      std::min(groupSize, weights.size() - first));
+      Scale scale = quantizeGroup(group, &result.codes[first]);
+      std::memcpy(&result.factors[0][i * sizeof scale], &scale, sizeof scale);
+    }
+  }
+
+private:
+  float chooseScale(std::span<const float> group, float peak) const {
+    if (peak == 0)
+      return 0;
+    return isInt4 ? searchInt4Scale(group, peak)
+                  : std::abs(peak) / int8Range.highest;
+  }
+
+  Scale quantizeGroup(std::span<const float> group, uint8_t *codes) const {
+    float peak = findPeak(group);
+    auto stored = static_cast<Scale>(chooseScale(group, peak));
+    float scale = stored;
+    if (!std::isfinite(peak) || !std::isfinite(scale))
+      fail("cannot quantize tensor {:?}: it holds the value {}. The checkpoint "
+           "is probably damaged",
+           tensor.name, peak);
+    // Codes are rounded against the scale as stored, not as chosen.
+    float inverse = std::isnormal(scale) ? 1 / scale : 0;
+    CodeRange range = isInt4 ? int4Range : int8Range;
+    for (size_t i = 0; i < group.size(); ++i)
+      codes[i] = static_cast<int8_t>(range.round(group[i] * inverse));
+    return stored;
+  }
+
+  std::unique_ptr<MatrixReader> floats;
+  const StoredTensor &tensor;
+  size_t groupSize;
+  bool isInt4;
+};
+
+} // namespace
+
+bool canQuantizeTo(llm::QuantAttr format) {
+  mlir::Type code = format.getCode();
+  if (!(code.isSignedInteger(4) || code.isSignedInteger(8)) ||
+      format.getFactors().size() != 1)
+    return false;
+  llm::FactorAttr scale = format.getScales().front();
+  return scale.getRows() == 1 &&
+         (scale.getType().isF16() || scale.getType().isF32());
+}
+
+std::unique_ptr<MatrixReader> quantize(std::unique_ptr<MatrixReader> floats,
+                                       const StoredTensor &tensor,
+                                       llm::QuantAttr format) {
+  if (format.getScales().front().getType().isF16())
+    return std::make_unique<Quantizer<_Float16>>(std::move(floats), tensor,
+                                                 format);
+  return std::make_unique<Quantizer<float>>(std::move(floats), tensor, format);
+}
+
+} // namespace llmc::compiler

@@ -1,0 +1,247 @@
+// The table of stored formats: each one's description and its unpacking.
+
+#include "compiler/frontend/formats/StoredFormats.h"
+
+#include "compiler/support/Error.h"
+
+#include <mlir/AsmParser/AsmParser.h>
+
+namespace llmc::compiler {
+namespace {
+
+/// One stored block, and the fields of a `MatrixRow` that it fills.
+struct Block {
+  const uint8_t *bytes;
+  int elements;
+  uint8_t *codes;
+  std::array<uint8_t *, 4> factors;
+
+  /// Field `i` of `bits` bits, where the `run` bytes at `offset` hold the first
+  /// `run` fields in their lowest bits, the next `run` fields above those, and
+  /// so on until the next `run` bytes take over.
+  int get(int offset, int bits, int run, int i) const {
+    int perByte = 8 / bits;
+    int byte = bytes[offset + i / (run * perByte) * run + i % run];
+    return byte >> i / run % perByte * bits & ((1 << bits) - 1);
+  }
+
+  void setCodes(auto getCode) const {
+    for (int i = 0; i < elements; ++i)
+      codes[i] = getCode(i);
+  }
+
+  void setFactor(int factor, int count, auto getField) const {
+    for (int i = 0; i < count; ++i)
+      factors[factor][i] = getField(i);
+  }
+
+  void setHalf(int factor, int offset) const {
+    std::memcpy(factors[factor], bytes + offset, 2);
+  }
+
+  /// K-quants subtract their minimum, and `#llm.quant` adds its offsets.
+  void setNegatedHalf(int factor, int offset) const {
+    setHalf(factor, offset);
+    factors[factor][1] ^= 0x80;
+  }
+};
+
+void unpackQ40(Block block) {
+  block.setHalf(0, 0);
+  block.setCodes([&](int i) { return block.get(2, 4, 16, i) - 8; });
+}
+
+void unpackQ41(Block block) {
+  block.setHalf(0, 0);
+  block.setHalf(1, 2);
+  block.setCodes([&](int i) { return block.get(4, 4, 16, i); });
+}
+
+void unpackQ50(Block block) {
+  block.setHalf(0, 0);
+  block.setCodes([&](int i) {
+    return block.get(6, 4, 16, i) + 16 * block.get(2, 1, 1, i) - 16;
+  });
+}
+
+void unpackQ51(Block block) {
+  block.setHalf(0, 0);
+  block.setHalf(1, 2);
+  block.setCodes([&](int i) {
+    return block.get(8, 4, 16, i) + 16 * block.get(4, 1, 1, i);
+  });
+}
+
+void unpackQ80(Block block) {
+  block.setHalf(0, 0);
+  std::memcpy(block.codes, block.bytes + 2, block.elements);
+}
+
+void unpackQ2K(Block block) {
+  block.setHalf(0, 80);
+  block.setFactor(1, 16, [&](int i) { return block.bytes[i] & 15; });
+  block.setNegatedHalf(2, 82);
+  block.setFactor(3, 16, [&](int i) { return block.bytes[i] >> 4; });
+  block.setCodes([&](int i) { return block.get(16, 2, 32, i); });
+}
+
+void unpackQ3K(Block block) {
+  block.setHalf(0, 108);
+  block.setFactor(1, 16, [&](int i) {
+    return block.get(96, 4, 8, i) + 16 * block.get(104, 2, 4, i) - 32;
+  });
+  block.setCodes([&](int i) {
+    return block.get(32, 2, 32, i) + 4 * block.get(0, 1, 32, i) - 4;
+  });
+}
+
+/// Q4_K and Q5_K start alike. Of eight 6-bit scales and as many minimums, the
+/// first four have a byte each, whose top bits complete the other four.
+void unpackSixBitFactors(Block block) {
+  auto getField = [&](int isMinimum, int i) {
+    int byte = block.bytes[4 + 4 * isMinimum + i % 4];
+    return i < 4
+               ? byte & 63
+               : block.get(12, 4, 4, 4 * isMinimum + i % 4) + 16 * (byte >> 6);
+  };
+  block.setHalf(0, 0);
+  block.setFactor(1, 8, [&](int i) { return getField(0, i); });
+  block.setNegatedHalf(2, 2);
+  block.setFactor(3, 8, [&](int i) { return getField(1, i); });
+}
+
+void unpackQ4K(Block block) {
+  unpackSixBitFactors(block);
+  block.setCodes([&](int i) { return block.get(16, 4, 32, i); });
+}
+
+void unpackQ5K(Block block) {
+  unpackSixBitFactors(block);
+  block.setCodes([&](int i) {
+    return block.get(48, 4, 32, i) + 16 * block.get(16, 1, 32, i);
+  });
+}
+
+void unpackQ6K(Block block) {
+  block.setHalf(0, 208);
+  block.setFactor(1, 16, [&](int i) { return block.bytes[192 + i]; });
+  block.setCodes([&](int i) {
+    return block.get(0, 4, 64, i) + 16 * block.get(128, 2, 32, i) - 32;
+  });
+}
+
+void unpackIq4Nl(Block block) {
+  block.setHalf(0, 0);
+  block.setCodes([&](int i) { return block.get(2, 4, 16, i); });
+}
+
+void unpackIq4Xs(Block block) {
+  block.setHalf(0, 0);
+  block.setFactor(1, 8, [&](int i) {
+    return block.get(4, 4, 1, i) + 16 * block.get(2, 2, 1, i) - 32;
+  });
+  block.setCodes([&](int i) { return block.get(8, 4, 16, i); });
+}
+
+struct StoredFormat {
+  std::string_view type;
+  /// What stands between the brackets of `#llm.quant<>`.
+  std::string_view description;
+  /// Null where the stored elements are the codes.
+  void (*unpack)(Block);
+};
+
+#define IQ4_CODEBOOK                                                           \
+  "codebook [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, "    \
+  "69, 89, 113]"
+
+// clang-format off
+constexpr StoredFormat storedFormats[] = {
+  {"F32", "f32", nullptr},
+  {"F16", "f16", nullptr},
+  {"BF16", "bf16", nullptr},
+  {"Q4_0", "si4, scales [<f16 per [1, 32]>]", unpackQ40},
+  {"Q4_1", "ui4, scales [<f16 per [1, 32]>], offsets [<f16 per [1, 32]>]", unpackQ41},
+  {"Q5_0", "si5, scales [<f16 per [1, 32]>]", unpackQ50},
+  {"Q5_1", "ui5, scales [<f16 per [1, 32]>], offsets [<f16 per [1, 32]>]", unpackQ51},
+  {"Q8_0", "si8, scales [<f16 per [1, 32]>]", unpackQ80},
+  {"Q2_K", "ui2, scales [<f16 per [1, 256]>, <ui4 per [1, 16]>],"
+           "    offsets [<f16 per [1, 256]>, <ui4 per [1, 16]>]", unpackQ2K},
+  {"Q3_K", "si3, scales [<f16 per [1, 256]>, <si6 per [1, 16]>]", unpackQ3K},
+  {"Q4_K", "ui4, scales [<f16 per [1, 256]>, <ui6 per [1, 32]>],"
+           "    offsets [<f16 per [1, 256]>, <ui6 per [1, 32]>]", unpackQ4K},
+  {"Q5_K", "ui5, scales [<f16 per [1, 256]>, <ui6 per [1, 32]>],"
+           "    offsets [<f16 per [1, 256]>, <ui6 per [1, 32]>]", unpackQ5K},
+  {"Q6_K", "si6, scales [<f16 per [1, 256]>, <si8 per [1, 16]>]", unpackQ6K},
+  {"IQ4_NL", "ui4, scales [<f16 per [1, 32]>], " IQ4_CODEBOOK, unpackIq4Nl},
+  {"IQ4_XS", "ui4, scales [<f16 per [1, 256]>, <si6 per [1, 32]>], " IQ4_CODEBOOK, unpackIq4Xs}};
+// clang-format on
+
+const StoredFormat &findFormat(const StoredTensor &tensor) {
+  const auto *format =
+      std::ranges::find(storedFormats, tensor.type.name, &StoredFormat::type);
+  if (format == std::end(storedFormats))
+    fail("tensor {:?} is stored as {}, which llmc does not import. It imports "
+         "{}",
+         tensor.name, tensor.type.name,
+         llvm::join(llvm::map_range(storedFormats,
+                                    [](const StoredFormat &known) {
+                                      return llvm::StringRef(known.type);
+                                    }),
+                    ", "));
+  return *format;
+}
+
+class StoredReader : public MatrixReader {
+public:
+  StoredReader(const StoredTensor &tensor, llm::QuantAttr format)
+      : tensor(tensor), unpack(findFormat(tensor).unpack) {
+    for (llm::FactorAttr factor : format.getFactors())
+      factorBytes.push_back(
+          tensor.type.blockElements / factor.getColumns() *
+          llvm::divideCeil(factor.getType().getIntOrFloatBitWidth(), 8));
+  }
+
+  void read(int64_t row, MatrixRow &result) const override {
+    const auto &[name, blockElements, blockBytes] = tensor.type;
+    int64_t columns = tensor.shape[1], blocks = columns / blockElements;
+    const uint8_t *bytes = &tensor.bytes[row * blocks * blockBytes];
+    result.factors.resize(factorBytes.size());
+    if (!unpack) {
+      result.codes.assign(bytes, bytes + blocks * blockBytes);
+      return;
+    }
+    result.codes.resize(columns);
+    for (auto [fields, size] : llvm::zip(result.factors, factorBytes))
+      fields.resize(blocks * size);
+    for (int64_t i = 0; i < blocks; ++i) {
+      Block block{bytes + i * blockBytes, static_cast<int>(blockElements),
+                  &result.codes[i * blockElements]};
+      for (auto [factor, size] : llvm::enumerate(factorBytes))
+        block.factors[factor] = &result.factors[factor][i * size];
+      unpack(block);
+    }
+  }
+
+private:
+  const StoredTensor &tensor;
+  void (*unpack)(Block);
+  /// What one block adds to each factor of a row.
+  std::vector<int64_t> factorBytes;
+};
+
+} // namespace
+
+llm::QuantAttr getStoredFormat(mlir::MLIRContext *context,
+                               const StoredTensor &tensor) {
+  return mlir::cast<llm::QuantAttr>(mlir::parseAttribute(
+      fmt::format("#llm.quant<{}>", findFormat(tensor).description), context));
+}
+
+std::unique_ptr<MatrixReader> readStored(mlir::MLIRContext *context,
+                                         const StoredTensor &tensor) {
+  return std::make_unique<StoredReader>(tensor,
+                                        getStoredFormat(context, tensor));
+}
+
+} // namespace llmc::compiler

@@ -1,0 +1,259 @@
+// Importing configs, folders, GGUF files and llm text.
+
+#include "test/unit/frontend/Fixture.h"
+
+#include <mlir/Support/DebugStringHelper.h>
+
+namespace llmc::compiler::test {
+namespace {
+
+using testing::Contains;
+using testing::FloatEq;
+using testing::Pointwise;
+
+json with(json settings, const std::string &changes) {
+  settings.update(json::parse(changes));
+  return settings;
+}
+
+llm::ModelOp getModel(const ImportedModel &model) {
+  return getOps<llm::ModelOp>(model).front();
+}
+
+std::vector<float> getFrequencies(const ImportedModel &model) {
+  return getOps<llm::RopeOp>(model).front().getFrequencies();
+}
+
+bool isTied(const ImportedModel &model) {
+  return getOps<llm::LinearOp>(model).back().getWeight() ==
+         getOps<llm::EmbedOp>(model).front().getTable();
+}
+
+using Import = Fixture;
+
+TEST_F(Import, AccountsForEveryTensor) {
+  auto importing = [&](const std::string &name, std::optional<Tensor> tensor) {
+    Tensors tensors = getLlamaTensors();
+    tensors.erase(name);
+    if (tensor)
+      tensors[name] = *tensor;
+    return [=, this] { importFolder(getLlamaConfig(), tensors); };
+  };
+  EXPECT_NO_THROW(
+      importing("model.layers.0.self_attn.rotary_emb.inv_freq", {{{4}}})());
+  EXPECT_THAT(importing("model.layers.0.mlp.up_proj.bias", {{{12}}}),
+              failsWith("up_proj.bias\" is unused"));
+  EXPECT_THAT(importing("lm_head.weight", {}),
+              failsWith("no tensor \"lm_head.weight\""));
+  EXPECT_THAT(
+      importing("lm_head.weight", {{{16, 5}}}),
+      failsWith("is [16, 5], but the model's settings make it [5, 16]"));
+  EXPECT_THAT(
+      importing("lm_head.weight", {{{5, 16}, std::string(80, 0), "F8_E4M3"}}),
+      failsWith("stored as F8_E4M3"));
+  EXPECT_THAT(
+      importing("model.norm.weight", {{{16}, std::string(16, 0), "I8"}}),
+      failsWith("stored as I8"));
+}
+
+TEST_F(Import, TiesTheHead) {
+  json tied = with(getLlamaConfig(), R"({"tie_word_embeddings": true})");
+  Tensors tensors = getLlamaTensors();
+  EXPECT_FALSE(isTied(importFolder(getLlamaConfig(), tensors)));
+  EXPECT_TRUE(isTied(importFolder(tied, tensors)));
+  tensors["lm_head.weight"].bytes = toBytes(std::vector<float>(80, 1));
+  EXPECT_THAT([&] { importFolder(tied, tensors); }, failsWith("differs"));
+  tensors.erase("lm_head.weight");
+  EXPECT_TRUE(isTied(importFolder(tied, tensors)));
+
+  tensors = getGgufTensors();
+  EXPECT_FALSE(isTied(importGguf(getGgufMetadata(), tensors)));
+  tensors.erase("output.weight");
+  EXPECT_TRUE(isTied(importGguf(getGgufMetadata(), tensors)));
+}
+
+TEST_F(Import, RefusesSettingsByName) {
+  const std::pair<const char *, const char *> cases[] = {
+      {R"({"model_type": "mamba"})", "gpt2, llama, qwen2, qwen3"},
+      {R"({"model_type": null})", "\"model_type\" is missing"},
+      {R"({"architectures": ["LlamaForSequenceClassification"]})", "Sequence"},
+      {R"({"auto_map": {"AutoModelForCausalLM": "a.B"}})", "own code"},
+      {R"({"quantization_config": {"quant_method": "awq"}})", "\"awq\""},
+      {R"({"hidden_act": "mish"})", "\"mish\""},
+      {R"({"is_causal": false})", "is_causal"},
+      {R"({"partial_rotary_factor": 0.5})", "partial_rotary_factor"},
+      {R"({"rope_scaling": {"type": "dynamic", "factor": 2}})", "dynamic"},
+      {R"({"rope_parameters": {"rope_type": "yarn"}})", "yarn"},
+      {R"({"rope_scaling": {"type": "linear"}})", "\"factor\" is missing"},
+      {R"({"rope_scaling": 4})", "must be an object"},
+      {R"({"rope_theta": 1e99})", "rope_theta"},
+      {R"({"model_type": "qwen2", "use_sliding_window": true,
+           "max_window_layers": 0})",
+       "sliding-window"},
+      {R"({"model_type": "qwen3", "layer_types": ["sliding_attention"]})",
+       "sliding-window"},
+      {R"({"dtype": "float64"})", "float64"},
+      {R"({"hidden_size": "16"})", "whole number"},
+      {R"({"hidden_size": 16.5})", "whole number"},
+      {R"({"vocab_size": 18446744073709551615})", "whole number"},
+      {R"({"num_hidden_layers": 1000000})", "from 1 to 1024"},
+      {R"({"num_attention_heads": 3})", "must divide the width"},
+      {R"({"num_attention_heads": 4, "num_key_value_heads": 3})",
+       "query heads"},
+      {R"({"num_attention_heads": 100000, "head_dim": 256})", "extents"},
+      {R"({"head_dim": 512})", "from 1 to 256"},
+      {R"({"head_dim": 7})", "even head size"},
+      {R"({"mlp_bias": 1})", "true or false"}};
+  for (auto [changes, message] : cases)
+    EXPECT_THAT([&] { importConfig(with(getLlamaConfig(), changes)); },
+                failsWith(message));
+}
+
+TEST_F(Import, RefusesGgufSettingsByName) {
+  const std::pair<const char *, const char *> cases[] = {
+      {R"({"general.architecture": "gemma3"})", "\"gemma3\" is not supported"},
+      {R"({"llama.expert_count": 8})", "llama.expert_count"},
+      {R"({"llama.rope.scaling.type": "yarn"})", "yarn"},
+      {R"({"llama.attention.value_length": 4})", "value_length"},
+      {R"({"llama.attention.sliding_window": 4})", "sliding_window"}};
+  for (auto [changes, message] : cases)
+    EXPECT_THAT(
+        [&] { importGguf(with(getGgufMetadata(), changes), getGgufTensors()); },
+        failsWith(message));
+}
+
+TEST_F(Import, ReadsEachSpellingOfLinearRope) {
+  std::vector<float> expected = {1.0F / 4, 0.5F / 4, 0.25F / 4, 0.125F / 4};
+  for (
+      const char *changes :
+      {R"({"rope_theta": 16, "rope_scaling": {"type": "linear", "factor": 4}})",
+       R"({"rope_theta": 3, "rope_scaling": null, "rope_parameters":
+               {"rope_type": "linear", "factor": 4, "rope_theta": 16}})"})
+    EXPECT_THAT(getFrequencies(importConfig(with(getLlamaConfig(), changes))),
+                Pointwise(FloatEq(), expected));
+
+  json metadata = with(getGgufMetadata(), R"({"llama.rope.freq_base": 16.0,
+                                              "llama.rope.scaling.factor": 2.0})");
+  Tensors tensors = getGgufTensors();
+  tensors["rope_freqs.weight"] = {{4}, toBytes<float>({2, 2, 2, 2})};
+  EXPECT_THAT(getFrequencies(importGguf(metadata, tensors)),
+              Pointwise(FloatEq(), expected));
+}
+
+TEST_F(Import, RandomWeightsNeedOnlyAConfig) {
+  ImportedModel model = importConfig(with(
+      getLlamaConfig(), R"({"dtype": "bfloat16", "torch_dtype": "float16"})"));
+  EXPECT_EQ(model.weights, nullptr);
+  EXPECT_FALSE(getModel(model).getCheckpoint());
+  EXPECT_EQ(getModel(model).getContextLength(), 64U);
+  for (llm::LinearOp linear : getOps<llm::LinearOp>(model))
+    EXPECT_TRUE(linear.getWeight().getType().getFormat().getCode().isBF16());
+}
+
+TEST_F(Import, NamesAModelByItsLastMeaningfulComponent) {
+  auto getName = [&](const fs::path &path) {
+    return getModel(import(path, /*randomWeights=*/true)).getName().str();
+  };
+  std::string config = getLlamaConfig().dump();
+  write("tiny/config.json", config);
+  EXPECT_EQ(getName(folder / "tiny/."), "tiny");
+  fs::path snapshot = folder / "models--owner--re-po/snapshots/abc";
+  fs::create_directories(snapshot);
+  fs::create_symlink(write("blobs/1", config), snapshot / "config.json");
+  EXPECT_EQ(getName(snapshot), "owner/re-po");
+  EXPECT_EQ(getName(snapshot / "config.json"), "owner/re-po");
+  EXPECT_EQ(getName(write("a.b-00001-of-00001.gguf",
+                          encodeGguf(getGgufMetadata(), getGgufTensors()))),
+            "a.b");
+}
+
+TEST_F(Import, SaysWhatAPathShouldBe) {
+  EXPECT_THAT([&] { import(folder / "gone"); }, failsWith("No such file"));
+  EXPECT_THAT([&] { import(folder); }, failsWith("has no config.json"));
+  EXPECT_THAT([&] { import(write("model.safetensors", "")); },
+              failsWith("is not a model"));
+}
+
+TEST_F(Import, PrintedTextImportsAgain) {
+  ImportedModel original = importFolder(getLlamaConfig(), getLlamaTensors());
+  EXPECT_THAT(original.files, Contains(folder / "config.json"));
+  std::string text = mlir::debugString(*original.module);
+  fs::path file = write("elsewhere/model.mlir", "\xef\xbb\xbf" + text);
+  ImportedModel again = import(file);
+  EXPECT_EQ(mlir::debugString(*again.module), text);
+  EXPECT_THAT(again.files, Contains(file));
+  EXPECT_THAT(again.files, Contains(folder / "model.safetensors"));
+  EXPECT_FALSE(getModel(import(file, /*randomWeights=*/true)).getCheckpoint());
+}
+
+TEST_F(Import, RefusesBadText) {
+  auto importing = [&](const std::string &text) {
+    return [=, this] { import(write("model.mlir", text)); };
+  };
+  std::string text =
+      mlir::debugString(getModel(importConfig(getLlamaConfig())));
+  EXPECT_THAT(importing(text), failsWith("names no checkpoint"));
+  EXPECT_THAT(importing(""), failsWith("expected one llm.model"));
+  EXPECT_THAT(importing(text + "\n" + text), failsWith("expected one"));
+  EXPECT_THAT(importing("\n  llm.nothing"), failsWith("model.mlir:2:3: "));
+  EXPECT_THAT(importing("#a = " + std::string(100'000, '[')),
+              failsWith("more than 64 deep"));
+  text.insert(text.find('{') + 1, "builtin.module {}");
+  EXPECT_THAT(importing(text), failsWith("cannot be part"));
+}
+
+TEST_F(Import, PublishedConfigsImportOrAreRefusedByName) {
+  if (getTestData().empty())
+    GTEST_SKIP() << "LLMC_TEST_DATA is not set";
+  const std::map<std::string, std::string> refusals = {
+      {"DeepSeek-V3", "\"deepseek_v3\""},
+      {"Llama-3.1-70B-Instruct-FP8", "hf_quant_config.json"},
+      {"Mixtral-8x7B-v0.1", "\"mixtral\""},
+      {"Qwen3-235B-A22B", "\"qwen3_moe\""},
+      {"Qwen3-30B-A3B", "\"qwen3_moe\""},
+      {"Qwen3-32B-FP8", "\"fp8\""},
+      {"Qwen3.5-27B", "\"qwen3_5\""},
+      {"falcon-7b", "\"RefinedWebModel\""},
+      {"gemma3", "\"gemma3\""},
+      {"gemma3_text", "\"gemma3_text\""},
+      {"gemma_2_2b", "\"gemma2\""},
+      {"gpt-oss-20b", "\"gpt_oss\""},
+      {"mistral-nemo-instruct-2407", "\"mistral\""},
+      {"mistral_7b_instruct", "\"mistral\""},
+      {"phi3", "\"phi3\""},
+      {"u1-moe-awq", "\"qwen3_moe\""},
+      {"u2-70b-gptq", "\"gptq\""},
+      {"u2-falcon-40b-gptq", "\"RefinedWeb\""},
+      {"u3-33b-gptq-8k", "\"modelling_llama.LlamaForCausalLM\""}};
+  for (const char *set : {"configs", "users"})
+    for (const fs::path &path : fs::directory_iterator(getTestData() / set)) {
+      auto importRandom = [&] { import(path, /*randomWeights=*/true); };
+      if (auto reason = refusals.find(path.filename());
+          reason != refusals.end())
+        EXPECT_THAT(importRandom, failsWith(reason->second));
+      else
+        EXPECT_NO_THROW(importRandom()) << path;
+    }
+}
+
+TEST_F(Import, ASplitFileGivesTheSameWeightsAsTheWhole) {
+  if (getTestData().empty())
+    GTEST_SKIP() << "LLMC_TEST_DATA is not set";
+  auto readLastRows = [&](const char *file) {
+    ImportedModel model = import(getTestData() / "stories260K" / file);
+    std::vector<std::vector<uint8_t>> codes;
+    for (llm::LinearOp linear : getOps<llm::LinearOp>(model)) {
+      auto weight = linear.getWeight().getDefiningOp<llm::WeightOp>();
+      MatrixRow row;
+      model.weights->openMatrix(weight)->read(weight.getRows() - 1, row);
+      codes.push_back(row.codes);
+    }
+    return codes;
+  };
+  auto whole = readLastRows("stories260K-Q8_0.gguf");
+  EXPECT_EQ(whole.size(), 5U * 7 + 1);
+  EXPECT_EQ(readLastRows("stories260K-Q8_0-split-00001-of-00003.gguf"), whole);
+}
+
+} // namespace
+} // namespace llmc::compiler::test
