@@ -1,0 +1,12 @@
+add_library(llmc-text-import STATIC
+  FolderText.cpp
+  Generation.cpp
+  GgufSplitRules.cpp
+  GgufText.cpp
+  JsonSteps.cpp
+  Steps.cpp
+  TokenizerBuilder.cpp
+  TokenizerJson.cpp)
+target_link_libraries(llmc-text-import
+  PUBLIC llmc-json llmc-schema
+  PRIVATE PkgConfig::PCRE2)

@@ -1,7 +1,8 @@
 // The C API of libllmc-text: from text to tokens, and back.
 //
 // The rules of llmc.h on errors and ownership apply, but the text of an error
-// comes from `llmc_text_last_error`: neither library links the other.
+// comes from `llmc_text_last_error`: neither library links the other. An
+// empty text or list of tokens may be NULL.
 //
 // Threads. A tokenizer may be used by several threads at once. A decoder may be
 // used by any thread, but by one at a time.

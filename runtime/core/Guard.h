@@ -1,0 +1,40 @@
+// Turns exceptions into statuses, at the edge of a C API.
+
+#pragma once
+
+#include "runtime/core/Error.h"
+
+#include <array>
+#include <cstdio>
+
+namespace llmc::runtime {
+
+/// A fixed buffer, since reporting an error must not fail. It is not exported,
+/// so each library has its own.
+inline thread_local std::array<char, 2048> lastError;
+
+inline llmc_status report(llmc_status status, const char *message) {
+  std::snprintf(lastError.data(), lastError.size(), "%s", message);
+  return status;
+}
+
+/// Runs `body` if none of the `required` pointers is null.
+template <typename Body>
+llmc_status guard(std::initializer_list<const void *> required,
+                  Body body) noexcept {
+  for (const void *pointer : required)
+    if (!pointer)
+      return report(LLMC_INVALID_ARGUMENT, "a required pointer is NULL");
+  try {
+    body();
+    return LLMC_OK;
+  } catch (const Error &error) {
+    return report(error.status, error.what());
+  } catch (const std::bad_alloc &) {
+    return report(LLMC_OUT_OF_MEMORY, "the host is out of memory");
+  } catch (const std::exception &error) {
+    return report(LLMC_INTERNAL_ERROR, error.what());
+  }
+}
+
+} // namespace llmc::runtime
