@@ -1,0 +1,219 @@
+// The rules that CUDA and HIP share.
+
+#include "test/emulator/driver/Gpu.h"
+
+#include "test/emulator/driver/Image.h"
+
+#include <cstring>
+#include <fstream>
+#include <utility>
+
+namespace llmc::emulator {
+
+Gpu::Gpu(const Card &card, unsigned index, const Options &options)
+    : card(card),
+      memory(index, options.memoryBytes ? options.memoryBytes
+                                        : uint64_t{card.memoryGiB} << 30),
+      options(options), block(memory, options.seed) {}
+
+void Gpu::log(const std::string &line) const {
+  if (!options.logFile.empty())
+    std::ofstream(options.logFile, std::ios::app) << line << '\n';
+}
+
+Result Gpu::allocate(uint64_t *address, size_t size) {
+  if (size == 0)
+    return Result::InvalidValue;
+  *address = memory.allocate(size);
+  return *address ? Result::Success : Result::OutOfMemory;
+}
+
+Result Gpu::release(uint64_t address) {
+  synchronizeAll();
+  if (!memory.release(address))
+    stop("frees {:#x}, where no allocation starts", address);
+  return Result::Success;
+}
+
+Result Gpu::allocatePinned(void **pointer, size_t size) {
+  std::vector<std::byte> bytes(size, poison);
+  std::byte *start = bytes.data();
+  pinned[start] = std::move(bytes);
+  *pointer = start;
+  return Result::Success;
+}
+
+Result Gpu::releasePinned(void *pointer) {
+  synchronizeAll();
+  if (!pinned.erase(static_cast<std::byte *>(pointer)))
+    stop("frees {}, where no pinned allocation starts", pointer);
+  return Result::Success;
+}
+
+std::byte *Gpu::deviceBytes(uint64_t address, size_t size) {
+  std::byte *bytes = memory.find(address, size);
+  if (!bytes)
+    stop("a copy or fill: {}", memory.describe(address, size));
+  return bytes;
+}
+
+void Gpu::checkHostBytes(const void *pointer, size_t size) const {
+  const auto *first = static_cast<const std::byte *>(pointer);
+  for (const auto &[start, bytes] : pinned) {
+    const std::byte *end = start + bytes.size();
+    if (start <= first && first < end && first + size > end)
+      stop("a copy of {} bytes runs off a pinned allocation of {}", size,
+           bytes.size());
+  }
+}
+
+Result Gpu::upload(uint64_t to, const void *from, size_t size, Stream *stream) {
+  checkHostBytes(from, size);
+  return enqueue(stream,
+                 [=, this] { std::memcpy(deviceBytes(to, size), from, size); });
+}
+
+Result Gpu::download(void *to, uint64_t from, size_t size, Stream *stream) {
+  checkHostBytes(to, size);
+  return enqueue(stream,
+                 [=, this] { std::memcpy(to, deviceBytes(from, size), size); });
+}
+
+Result Gpu::copy(uint64_t to, uint64_t from, size_t size, Stream *stream) {
+  if (to < from + size && from < to + size)
+    stop("a copy of {} bytes overlaps itself", size);
+  return enqueue(stream, [=, this] {
+    std::memcpy(deviceBytes(to, size), deviceBytes(from, size), size);
+  });
+}
+
+Result Gpu::fill(uint64_t address, uint8_t value, size_t size, Stream *stream) {
+  return enqueue(stream, [=, this] {
+    std::memset(deviceBytes(address, size), value, size);
+  });
+}
+
+Result Gpu::createStream(Stream **stream) {
+  *stream = streams.create();
+  return Result::Success;
+}
+
+Result Gpu::destroyStream(Stream *stream) {
+  synchronize(stream);
+  streams.destroy(stream);
+  return Result::Success;
+}
+
+Result Gpu::enqueue(Stream *stream, std::function<void()> work) {
+  std::optional<Work> &capture = streams.get(stream).capture;
+  (capture ? *capture : stream->queue).push_back(std::move(work));
+  return Result::Success;
+}
+
+Result Gpu::synchronize(Stream *stream) {
+  if (streams.get(stream).capture)
+    stop("waits for a stream that is being captured");
+  for (const auto &work : std::exchange(stream->queue, {}))
+    work();
+  return Result::Success;
+}
+
+void Gpu::synchronizeAll() {
+  for (Stream &stream : streams.objects)
+    synchronize(&stream);
+}
+
+Result Gpu::loadModule(Module **module, const void *data) {
+  Image image(data);
+  if (Result result = image.check(card, options); result != Result::Success)
+    return result;
+  std::filesystem::path path = image.findFile(options.irDirectory);
+  log("load " + path.filename().string());
+  *module = modules.create(path.replace_extension(".ll"));
+  return Result::Success;
+}
+
+Result Gpu::unloadModule(Module *module) {
+  synchronizeAll();
+  functions.objects.remove_if(
+      [&](const Function &function) { return function.module == module; });
+  modules.destroy(module);
+  return Result::Success;
+}
+
+Result Gpu::getFunction(Function **function, Module *module, const char *name) {
+  Kernel *kernel = modules.get(module).find(name);
+  if (!kernel)
+    return Result::NotFound;
+  *function = functions.create(module, kernel, card.defaultSharedKiB * 1024);
+  return Result::Success;
+}
+
+Result Gpu::allowSharedMemory(Function *function, unsigned bytes) {
+  if (bytes > card.maxSharedKiB * 1024)
+    return Result::InvalidValue;
+  functions.get(function).maxSharedBytes = bytes;
+  return Result::Success;
+}
+
+Result Gpu::launch(Function *function, Shape grid, Shape threads,
+                   unsigned sharedBytes, Stream *stream, void **arguments) {
+  auto [module, kernel, maxSharedBytes] = functions.get(function);
+  if (grid.y != 1 || grid.z != 1 || threads.y != 1 || threads.z != 1)
+    stop("kernel {}: only launches in one dimension are emulated",
+         kernel->name);
+  // NVIDIA limits the blocks of a grid, and AMD its threads.
+  uint64_t maxBlocks = card.vendor == Vendor::Nvidia
+                           ? INT32_MAX
+                           : UINT32_MAX / std::max(threads.x, 1U);
+  if (grid.x == 0 || grid.x > maxBlocks)
+    stop("kernel {}: a grid cannot have {} blocks", kernel->name, grid.x);
+  if (sharedBytes > maxSharedBytes)
+    stop("kernel {}: launched with {} bytes of shared memory but allowed {}",
+         kernel->name, sharedBytes, maxSharedBytes);
+  Launch launch =
+      module->prepare(*kernel, grid.x, threads.x, sharedBytes, arguments);
+  return enqueue(stream, [this, launch] {
+    log(fmt::format("launch {} {} {} {}", launch.kernel, launch.blocks,
+                    launch.threads, launch.sharedBytes));
+    block.run(launch);
+  });
+}
+
+Result Gpu::beginCapture(Stream *stream) {
+  if (streams.get(stream).capture)
+    stop("captures a stream that is being captured");
+  stream->capture.emplace();
+  return Result::Success;
+}
+
+Result Gpu::endCapture(Stream *stream, Graph **graph) {
+  if (!streams.get(stream).capture)
+    stop("ends a capture that has not begun");
+  *graph = graphs.create(*std::exchange(stream->capture, std::nullopt));
+  return Result::Success;
+}
+
+Result Gpu::instantiateGraph(GraphInstance **instance, Graph *graph) {
+  *instance = instances.create(graphs.get(graph).work);
+  return Result::Success;
+}
+
+Result Gpu::launchGraph(GraphInstance *instance, Stream *stream) {
+  enqueue(stream, [this] { log("graph"); });
+  for (const auto &work : instances.get(instance).work)
+    enqueue(stream, work);
+  return Result::Success;
+}
+
+Result Gpu::destroyGraph(Graph *graph) {
+  graphs.destroy(graph);
+  return Result::Success;
+}
+
+Result Gpu::destroyGraphInstance(GraphInstance *instance) {
+  instances.destroy(instance);
+  return Result::Success;
+}
+
+} // namespace llmc::emulator

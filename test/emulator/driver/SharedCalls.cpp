@@ -1,0 +1,144 @@
+// The calls that CUDA and HIP have in common, compiled once for each.
+
+#include "test/emulator/driver/Driver.h"
+
+using namespace llmc::emulator;
+
+#ifdef LLMC_EMULATE_HIP
+#define LLMC_CALL(cuda, hip) LLMC_EXPORT Result hip
+constexpr Vendor vendor = Vendor::Amd;
+enum Attribute { Major = 23, Minor = 61, Processors = 63 };
+#else
+#define LLMC_CALL(cuda, hip) LLMC_EXPORT Result cuda
+constexpr Vendor vendor = Vendor::Nvidia;
+enum Attribute { Major = 75, Minor = 76, Processors = 16 };
+#endif
+
+/// Never destroyed, since a program may call it from its own destructors.
+Driver &llmc::emulator::driver() {
+  static auto *instance = new Driver(vendor);
+  return *instance;
+}
+
+LLMC_CALL(cuInit, hipInit)(unsigned flags) {
+  if (flags != 0)
+    return Result::InvalidValue;
+  std::scoped_lock lock(driver().mutex);
+  driver().isInitialized = !driver().cards.empty();
+  return driver().isInitialized ? Result::Success : Result::NoDevice;
+}
+
+LLMC_CALL(cuDeviceGetCount, hipGetDeviceCount)(int *count) {
+  *count = static_cast<int>(driver().cards.size());
+  return *count ? Result::Success : Result::NoDevice;
+}
+
+LLMC_CALL(cuDeviceGet, hipDeviceGet)(int *device, int index) {
+  *device = index;
+  return driver().has(index) ? Result::Success : Result::InvalidDevice;
+}
+
+LLMC_CALL(cuDeviceGetName, hipDeviceGetName)(char *name, int size, int device) {
+  if (!driver().has(device))
+    return Result::InvalidDevice;
+  *fmt::format_to_n(name, size - 1, "Emulated {}",
+                    driver().cards[device].product)
+       .out = 0;
+  return Result::Success;
+}
+
+LLMC_CALL(cuDeviceGetAttribute, hipDeviceGetAttribute)
+(unsigned *value, int attribute, int device) {
+  if (!driver().has(device))
+    return Result::InvalidDevice;
+  if (attribute == Major)
+    *value = driver().cards[device].major;
+  else if (attribute == Minor)
+    *value = driver().cards[device].minor;
+  else if (attribute == Processors)
+    *value = driver().processorsOf(device);
+  else
+    stop("device attribute {} is not emulated", attribute);
+  return Result::Success;
+}
+
+LLMC_CALL(cuMemGetInfo_v2, hipMemGetInfo)(size_t *free, size_t *total) {
+  std::scoped_lock lock(driver().mutex);
+  *free = currentGpu().memory.freeBytes();
+  *total = currentGpu().memory.totalBytes();
+  return Result::Success;
+}
+
+LLMC_CALL(cuMemAlloc_v2, hipMalloc)(uint64_t *address, size_t size) {
+  return onGpu(&Gpu::allocate, address, size);
+}
+
+LLMC_CALL(cuMemFree_v2, hipFree)(uint64_t address) {
+  return onGpu(&Gpu::release, address);
+}
+
+LLMC_CALL(cuMemHostAlloc, hipHostMalloc)
+(void **pointer, size_t size, unsigned /*flags*/) {
+  return onGpu(&Gpu::allocatePinned, pointer, size);
+}
+
+LLMC_CALL(cuMemFreeHost, hipHostFree)(void *pointer) {
+  return onGpu(&Gpu::releasePinned, pointer);
+}
+
+LLMC_CALL(cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync)
+(uint64_t to, const void *from, size_t size, Stream *stream) {
+  return onGpu(&Gpu::upload, to, from, size, stream);
+}
+
+LLMC_CALL(cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync)
+(void *to, uint64_t from, size_t size, Stream *stream) {
+  return onGpu(&Gpu::download, to, from, size, stream);
+}
+
+LLMC_CALL(cuMemcpyDtoDAsync_v2, hipMemcpyDtoDAsync)
+(uint64_t to, uint64_t from, size_t size, Stream *stream) {
+  return onGpu(&Gpu::copy, to, from, size, stream);
+}
+
+LLMC_CALL(cuMemsetD8Async, hipMemsetD8Async)
+(uint64_t address, uint8_t value, size_t size, Stream *stream) {
+  return onGpu(&Gpu::fill, address, value, size, stream);
+}
+
+LLMC_CALL(cuStreamCreate, hipStreamCreateWithFlags)
+(Stream **stream, unsigned /*flags*/) {
+  return onGpu(&Gpu::createStream, stream);
+}
+
+LLMC_CALL(cuStreamDestroy_v2, hipStreamDestroy)(Stream *stream) {
+  return onGpu(&Gpu::destroyStream, stream);
+}
+
+LLMC_CALL(cuStreamSynchronize, hipStreamSynchronize)(Stream *stream) {
+  return onGpu(&Gpu::synchronize, stream);
+}
+
+LLMC_CALL(cuModuleLoadData, hipModuleLoadData)
+(Module **module, const void *image) {
+  return onGpu(&Gpu::loadModule, module, image);
+}
+
+LLMC_CALL(cuModuleUnload, hipModuleUnload)(Module *module) {
+  return onGpu(&Gpu::unloadModule, module);
+}
+
+LLMC_CALL(cuModuleGetFunction, hipModuleGetFunction)
+(Function **function, Module *module, const char *name) {
+  return onGpu(&Gpu::getFunction, function, module, name);
+}
+
+LLMC_CALL(cuLaunchKernel, hipModuleLaunchKernel)
+(Function *function, unsigned gridX, unsigned gridY, unsigned gridZ,
+ unsigned blockX, unsigned blockY, unsigned blockZ, unsigned sharedBytes,
+ Stream *stream, void **arguments, void **extra) {
+  if (extra)
+    stop("a launch's `extra` is not emulated");
+  return onGpu(&Gpu::launch, function, Shape{gridX, gridY, gridZ},
+               Shape{blockX, blockY, blockZ}, sharedBytes, stream, arguments);
+}
