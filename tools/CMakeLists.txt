@@ -1,0 +1,2 @@
+add_subdirectory(commands)
+add_subdirectory(llmc-rt)

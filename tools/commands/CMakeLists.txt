@@ -1,0 +1,17 @@
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+add_library(llmc-commands STATIC
+  Bench.cpp
+  Commands.cpp
+  Files.cpp
+  Inspect.cpp
+  Logits.cpp
+  Model.cpp
+  Perplexity.cpp
+  Run.cpp
+  Tokens.cpp)
+target_link_libraries(llmc-commands
+  PUBLIC CLI11::CLI11
+  PRIVATE llmc-runtime llmc-text fmt::fmt nlohmann_json::nlohmann_json)

@@ -1,0 +1,93 @@
+// Reads the user's texts, and writes outputs whole or not at all.
+
+#include "tools/commands/Files.h"
+
+#include "tools/commands/Report.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstring>
+#include <sstream>
+
+namespace llmc::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::atomic<const char *> unfinishedFile = nullptr;
+
+extern "C" void removeUnfinishedFile(int signal) {
+  if (const char *path = unfinishedFile)
+    unlink(path);
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+} // namespace
+
+std::string readText(const std::string &path) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file || fs::is_directory(path))
+    failCommand("cannot read {}: {}", path,
+                std::strerror(file ? EISDIR : errno));
+  std::string text = (std::ostringstream() << file.rdbuf()).str();
+
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") ||
+      text.find('\0') != std::string::npos)
+    failCommand("{} is UTF-16, or is not text; save it as UTF-8", path);
+  if (text.starts_with("\xef\xbb\xbf"))
+    text.erase(0, 3);
+  if (text.find('\r') != std::string::npos)
+    printNote("{} has CR or CRLF line ends, and the model sees each CR", path);
+  if (text.ends_with('\n'))
+    text.pop_back();
+  return text;
+}
+
+std::string readPrompt(const PromptOptions &prompt) {
+  return prompt.file.empty() ? prompt.text : readText(prompt.file);
+}
+
+OutputFile::OutputFile(const fs::path &path, const fs::path &input) {
+  if (fs::exists(path) && !fs::is_regular_file(path))
+    failCommand("cannot write {}: it is not a plain file", path.string());
+  if (fs::exists(path) && fs::equivalent(path, input))
+    failCommand("cannot write {}: it is the input; name another file",
+                path.string());
+  destination = fs::weakly_canonical(path);
+  partial = fmt::format("{}.{}.partial", destination.string(), getpid());
+
+  for (int signal : {SIGHUP, SIGINT, SIGTERM})
+    if (std::signal(signal, removeUnfinishedFile) == SIG_IGN)
+      std::signal(signal, SIG_IGN);
+  stream.open(partial, std::ios::binary);
+  checkStream();
+  unfinishedFile = partial.c_str();
+}
+
+OutputFile::~OutputFile() {
+  unlink(partial.c_str());
+  unfinishedFile = nullptr;
+}
+
+void OutputFile::checkStream() const {
+  if (!stream)
+    failCommand("cannot write {}: {}", destination.string(),
+                std::strerror(errno));
+}
+
+void OutputFile::write(uint64_t offset, std::span<const std::byte> bytes) {
+  stream.seekp(offset);
+  stream.write(reinterpret_cast<const char *>(bytes.data()), bytes.size());
+  checkStream();
+}
+
+void OutputFile::commit() {
+  stream.close();
+  checkStream();
+  fs::rename(partial, destination);
+}
+
+} // namespace llmc::tools
