@@ -1,0 +1,230 @@
+// Steps, sequences and the choice of a device, through the C API.
+
+#include "test/unit/runtime/ToyArtifact.h"
+
+#include <gmock/gmock.h>
+#include <xmmintrin.h>
+
+#include <map>
+#include <random>
+
+namespace llmc::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using Tokens = std::vector<int32_t>;
+
+class SessionTest : public testing::Test {
+protected:
+  void open(const llmc_session_options &options) {
+    Loaded loaded = load(toy.serialize(), options);
+    ASSERT_EQ(loaded.status, LLMC_OK) << llmc_last_error();
+    owner = std::move(loaded.session);
+    session = owner.get();
+  }
+  llmc_sequence create() {
+    llmc_sequence sequence = 0;
+    EXPECT_EQ(llmc_sequence_create(session, &sequence), LLMC_OK);
+    return sequence;
+  }
+  llmc_sequence fork(llmc_sequence parent) {
+    llmc_sequence sequence = 0;
+    EXPECT_EQ(llmc_sequence_fork(session, parent, &sequence), LLMC_OK);
+    return sequence;
+  }
+  llmc_status append(llmc_sequence sequence, const Tokens &tokens) {
+    return llmc_append(session, sequence, tokens.data(), tokens.size());
+  }
+  llmc_status step(const std::vector<llmc_input> &inputs) {
+    return llmc_step(session, inputs.data(), inputs.size());
+  }
+  uint32_t length(llmc_sequence sequence) {
+    uint32_t tokens = 0;
+    EXPECT_EQ(llmc_sequence_get_length(session, sequence, &tokens), LLMC_OK);
+    return tokens;
+  }
+
+  ToyArtifact toy;
+  SessionHandle owner{nullptr, llmc_session_free};
+  llmc_session *session = nullptr;
+  const Tokens ids = {1, 2, 3, 4, 5, 6, 7, 8, 9};
+};
+
+TEST_F(SessionTest, LongPromptsGoInChunks) {
+  open({.step_tokens = 2});
+  ASSERT_EQ(append(create(), ids), LLMC_OK);
+  EXPECT_EQ(readHistory(session, 0), ids);
+}
+
+TEST_F(SessionTest, RowsFollowTheOrderOfTheirTokens) {
+  open({.sequences = 3, .logit_rows = 3});
+  ASSERT_EQ(step({{create(), &ids[0], 4, 2},
+                  {create(), &ids[4], 1, 0},
+                  {create(), &ids[5], 2, 1}}),
+            LLMC_OK);
+  EXPECT_THAT(readHistory(session, 0), ElementsAre(1, 2, 3));
+  EXPECT_THAT(readHistory(session, 1), ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT(readHistory(session, 2), ElementsAre(6, 7));
+  const float *logits = nullptr;
+  EXPECT_EQ(llmc_get_logits(session, 3, &logits), LLMC_INVALID_ARGUMENT);
+}
+
+TEST_F(SessionTest, ARefusedStepChangesNothing) {
+  open({.context = 10, .sequences = 2, .cache_tokens = 12, .step_tokens = 9});
+  llmc_sequence first = create();
+  llmc_sequence second = create();
+  ASSERT_EQ(append(first, {1, 2, 3}), LLMC_OK);
+
+  const int32_t *in = ids.data();
+  const Tokens bad = {-1, ToyArtifact::vocabulary};
+  const std::vector<std::pair<std::vector<llmc_input>, llmc_status>> cases = {
+      {{{second, in, 1, 0}, {first, in, 8, 0}}, LLMC_CONTEXT_EXCEEDED},
+      {{{first, in, 2, 0}, {second, in, 5, 0}}, LLMC_CACHE_FULL},
+      {{{first, in, 1, 0}, {first, in, 1, 0}}, LLMC_INVALID_ARGUMENT},
+      {{{first, in, 1, 0}, {second, in, 9, 0}}, LLMC_INVALID_ARGUMENT},
+      {{{first, in, 1, 0}, {7, in, 1, 0}}, LLMC_INVALID_ARGUMENT},
+      {{{first, in, 3, 3}}, LLMC_INVALID_ARGUMENT},
+      {{{first, in, 1, 2}}, LLMC_INVALID_ARGUMENT},
+      {{{first, in, 0, 0}}, LLMC_INVALID_ARGUMENT},
+      {{{first, nullptr, 1, 0}}, LLMC_INVALID_ARGUMENT},
+      {{{first, &bad[0], 1, 0}}, LLMC_INVALID_ARGUMENT},
+      {{{first, &bad[1], 1, 0}}, LLMC_INVALID_ARGUMENT},
+      {{}, LLMC_INVALID_ARGUMENT}};
+  for (const auto &[inputs, status] : cases) {
+    EXPECT_EQ(step(inputs), status) << llmc_last_error();
+    EXPECT_EQ(length(first), 3U);
+    EXPECT_EQ(length(second), 0U);
+    EXPECT_THAT(readHistory(session, 0), ElementsAre(1, 2, 3));
+  }
+  // No page has leaked: these two take all three.
+  EXPECT_EQ(step({{first, in, 1, 0}, {second, in, 8, 0}}), LLMC_OK);
+}
+
+TEST_F(SessionTest, AFailedAppendKeepsTheFormerLength) {
+  open({.cache_tokens = 8, .step_tokens = 2});
+  llmc_sequence sequence = create();
+  ASSERT_EQ(append(sequence, {7}), LLMC_OK);
+  EXPECT_EQ(append(sequence, ids), LLMC_CACHE_FULL);
+  ASSERT_EQ(append(sequence, {8}), LLMC_OK);
+  EXPECT_THAT(readHistory(session, 0), ElementsAre(7, 8));
+}
+
+TEST_F(SessionTest, TheLastWriterOfASharedPageKeepsIt) {
+  open({.sequences = 3, .cache_tokens = 12, .logit_rows = 3});
+  llmc_sequence parent = create();
+  ASSERT_EQ(append(parent, {1, 2}), LLMC_OK);
+  ASSERT_EQ(step({{fork(parent), &ids[4], 1, 1},
+                  {parent, &ids[5], 1, 1},
+                  {fork(parent), &ids[6], 1, 1}}),
+            LLMC_OK);
+  for (int32_t row = 0; row < 3; ++row)
+    EXPECT_THAT(readHistory(session, row), ElementsAre(1, 2, 5 + row));
+  EXPECT_EQ(llmc_sequence_create(session, &parent), LLMC_CACHE_FULL);
+}
+
+TEST_F(SessionTest, RandomForksTruncationsAndStepsMatchPlainLists) {
+  constexpr uint32_t sequences = 5;
+  open({.threads = 3,
+        .sequences = sequences,
+        .cache_tokens = 60,
+        .logit_rows = sequences});
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed)
+  std::map<llmc_sequence, Tokens> lists = {{create(), {}}};
+  std::map<llmc_status, int> outcomes;
+  for (int round = 0; round < 5000; ++round) {
+    auto &[chosen, list] = *std::next(lists.begin(), random() % lists.size());
+    uint32_t action = random() % 8;
+    if (action < 2 && lists.size() < sequences) {
+      lists[fork(chosen)] = list;
+    } else if (action == 2 && lists.size() > 1) {
+      ASSERT_EQ(llmc_sequence_free(session, chosen), LLMC_OK);
+      lists.erase(llmc_sequence{chosen});
+    } else if (action < 5) {
+      list.resize(random() % (list.size() + 1));
+      ASSERT_EQ(llmc_sequence_truncate(session, chosen, list.size()), LLMC_OK);
+    }
+
+    std::vector<llmc_input> inputs;
+    for (const auto &entry : lists)
+      if (inputs.empty() || random() % 2)
+        inputs.push_back({entry.first, &ids[random() % 5],
+                          static_cast<uint32_t>(1 + random() % 5), 1});
+    llmc_status status = step(inputs);
+    ++outcomes[status];
+    for (uint32_t row = 0; status == LLMC_OK && row < inputs.size(); ++row) {
+      const llmc_input &input = inputs[row];
+      Tokens &grown = lists[input.sequence];
+      grown.insert(grown.end(), input.tokens, input.tokens + input.token_count);
+      ASSERT_EQ(readHistory(session, row), grown) << "round " << round;
+    }
+  }
+  using testing::Gt, testing::Pair;
+  EXPECT_THAT(outcomes, ElementsAre(Pair(LLMC_OK, Gt(1000)),
+                                    Pair(LLMC_CONTEXT_EXCEEDED, Gt(10)),
+                                    Pair(LLMC_CACHE_FULL, Gt(10))));
+}
+
+TEST_F(SessionTest, ARowThatIsNotFiniteFailsAlone) {
+  open({.sequences = 2});
+  ASSERT_EQ(
+      step({{create(), &ToyArtifact::poison, 1, 1}, {create(), &ids[0], 1, 1}}),
+      LLMC_OK);
+  const float *logits = nullptr;
+  EXPECT_EQ(llmc_get_logits(session, 0, &logits), LLMC_NOT_FINITE);
+  EXPECT_THAT(readHistory(session, 1), ElementsAre(1));
+}
+
+TEST_F(SessionTest, KernelsFlushDenormalsAndTheCallerDoesNot) {
+  open({});
+  unsigned mode = _mm_getcsr() & ~_MM_EXCEPT_MASK;
+  ASSERT_EQ(append(create(), {ToyArtifact::denormal}), LLMC_OK);
+  EXPECT_EQ(_mm_getcsr() & ~_MM_EXCEPT_MASK, mode);
+  const float *logits = nullptr;
+  ASSERT_EQ(llmc_get_logits(session, 0, &logits), LLMC_OK);
+  EXPECT_EQ(logits[0], 0.0F);
+}
+
+TEST_F(SessionTest, ProfilesCountTheLaunchesThatRan) {
+  open({.step_tokens = 4, .profile = true});
+  ASSERT_EQ(append(create(), ids), LLMC_OK);
+  const llmc_kernel_time *times = nullptr;
+  size_t count = 0;
+  ASSERT_EQ(llmc_session_take_profile(session, &times, &count), LLMC_OK);
+  ASSERT_EQ(count, 2U);
+  EXPECT_STREQ(times[0].name, "store");
+  EXPECT_EQ(times[0].launches, 3U);
+  EXPECT_EQ(times[1].launches, 1U);
+}
+
+TEST_F(SessionTest, TakesTheBestCpuPlanOrTheOneNamed) {
+  toy.addTarget("x86-64-v3", schema::DeviceKind::Cpu, 3);
+  toy.addTarget("x86-64-v9", schema::DeviceKind::Cpu, 9);
+  open({});
+  EXPECT_STREQ(llmc_session_get_info(session)->target,
+               __builtin_cpu_supports("avx2") ? "x86-64-v3" : "x86-64");
+  open({.device = "x86-64"});
+  EXPECT_STREQ(llmc_session_get_info(session)->target, "x86-64");
+}
+
+TEST_F(SessionTest, RefusesOptionsByName) {
+  toy.addTarget("x86-64-v9", schema::DeviceKind::Cpu, 9);
+  const std::vector<std::pair<llmc_session_options, const char *>> cases = {
+      {{.device = "cuda"}, "it was compiled for x86-64, x86-64-v9"},
+      {{.device = "cpu:1"}, "no kernels for device 'cpu:1'"},
+      {{.device = "cpu+ptx"}, "no kernels for device"},
+      {{.device = "x86-64-v9"}, "this CPU lacks"},
+      {{.device = "cuda:"}, "does not name one device"},
+      {{.device = "cuda:-1"}, "does not name one device"},
+      {{.device = "cuda:0,cuda:1"}, "does not name one device"},
+      {{.threads = 100000}, "100000 threads are too many"},
+      {{.context = ToyArtifact::context + 1}, "trained for"},
+      {{.sequences = UINT32_MAX}, "sequences are too many"}};
+  for (const auto &[options, message] : cases) {
+    EXPECT_NE(load(toy.serialize(), options).status, LLMC_OK);
+    EXPECT_THAT(llmc_last_error(), HasSubstr(message));
+  }
+}
+
+} // namespace
+} // namespace llmc::test

@@ -1,0 +1,199 @@
+// A hand-built artifact whose "logits" list the tokens in a sequence's cache.
+
+#include "test/unit/runtime/ToyArtifact.h"
+
+#include "runtime/core/Arithmetic.h"
+
+#include <gtest/gtest.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cfloat>
+#include <cmath>
+
+namespace llmc::test {
+namespace {
+
+using namespace schema;
+
+constexpr uint32_t logitStride = 64;
+
+/// Both kernels take these, in the order of `argumentSpaces`.
+struct Arguments {
+  int32_t *cache;
+  float *logits;
+  const int32_t *tokens, *positions, *slots, *pageLists, *pageTable, *tiles,
+      *logitRows;
+};
+constexpr std::array argumentSpaces = {
+    Space::Cache,     Space::Logits,     Space::Tokens,
+    Space::Positions, Space::Slots,      Space::PageLists,
+    Space::PageTable, Space::QueryTiles, Space::LogitRows};
+
+void storeTile(const Arguments *step, void *, uint64_t tile) {
+  int32_t first = step->tiles[2 * tile];
+  int32_t count = step->tiles[2 * tile + 1];
+  EXPECT_LE(count, int32_t{ToyArtifact::queryTile});
+  for (int32_t token = first; token < first + count; ++token) {
+    EXPECT_EQ(step->pageLists[token], step->pageLists[first]);
+    step->cache[step->slots[token]] = step->tokens[token];
+  }
+}
+
+float toLogit(int32_t token) {
+  volatile float tiny = FLT_TRUE_MIN;
+  if (token == ToyArtifact::denormal)
+    return tiny + tiny;
+  return token == ToyArtifact::poison ? NAN : static_cast<float>(token);
+}
+
+void listHistory(const Arguments *step, void *local, uint64_t row) {
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(local) % 64, 0U);
+  constexpr int32_t page = ToyArtifact::pageTokens;
+  int32_t token = step->logitRows[row];
+  const int32_t *pages = step->pageTable + step->pageLists[token];
+  // Goes by way of `local`, so that two threads with one buffer would clash.
+  auto *logits = static_cast<float *>(local);
+  std::fill_n(logits, ToyArtifact::vocabulary, -1.0F);
+  for (int32_t at = 0; at <= step->positions[token]; ++at)
+    logits[at] = toLogit(step->cache[pages[at / page] * page + at % page]);
+  std::copy_n(logits, ToyArtifact::vocabulary,
+              step->logits + row * logitStride);
+}
+
+/// `movabs rax, function; jmp rax`
+std::string jumpTo(void (*function)(const Arguments *, void *, uint64_t)) {
+  return "\x48\xb8" +
+         std::string(reinterpret_cast<char *>(&function), sizeof function) +
+         "\xff\xe0";
+}
+
+template <typename Table>
+Table &add(std::vector<std::unique_ptr<Table>> &tables) {
+  return *tables.emplace_back(std::make_unique<Table>());
+}
+
+void buildProgram(ProgramT &program, std::string &code) {
+  program.weights_segment = ToyArtifact::WeightsSegment;
+  program.query_tile = ToyArtifact::queryTile;
+  add(program.images).segment = ToyArtifact::CodeSegment;
+  PoolT &pool = add(program.pools);
+  pool.page_tokens = ToyArtifact::pageTokens;
+  pool.page_bytes = pool.page_tokens * sizeof(int32_t);
+  program.expressions = {{0, 0, Operator::Constant}};
+
+  EntryT &entry = add(program.entries);
+  auto addKernel = [&](const char *name, auto function, Parameter tasks) {
+    LaunchT &launch = add(entry.launches);
+    launch.kernel = program.kernels.size();
+    launch.tasks = program.expressions.size();
+    program.expressions.emplace_back(static_cast<uint64_t>(tasks), 0,
+                                     Operator::Parameter);
+    for (Space space : argumentSpaces)
+      launch.arguments.emplace_back(0, space);
+    KernelT &kernel = add(program.kernels);
+    kernel.name = name;
+    kernel.offset = code.size();
+    kernel.local_bytes = logitStride * sizeof(float);
+    code += jumpTo(function);
+  };
+  addKernel("store", storeTile, Parameter::QueryTiles);
+  addKernel("list", listHistory, Parameter::LogitRows);
+}
+
+} // namespace
+
+ToyArtifact::ToyArtifact() : segments{"", "weights", "text"} {
+  header.producer = "test";
+  header.model = std::make_unique<ModelT>();
+  ModelT &model = *header.model;
+  model.name = "toy";
+  model.vocabulary = model.token_limit = vocabulary;
+  model.logit_stride = logitStride;
+  model.max_context = model.default_context = context;
+  model.default_sequences = 1;
+  model.text_segment = TextSegment;
+  for (size_t index = 0; index < segments.size(); ++index)
+    add(header.segments);
+  addTarget("x86-64", DeviceKind::Cpu, 1);
+}
+
+ProgramT &ToyArtifact::addTarget(const std::string &target, DeviceKind device,
+                                 uint32_t architecture) {
+  ProgramT &program = add(add(header.plans).programs);
+  buildProgram(program, segments[CodeSegment]);
+  program.target = target;
+  program.device = device;
+  program.architecture = architecture;
+  return program;
+}
+
+std::string ToyArtifact::serialize() const {
+  // The header has the first pages to itself.
+  std::string file(2 * segmentAlignment, '\0');
+  ArtifactT placed = header;
+  for (size_t index = 0; index < segments.size(); ++index) {
+    std::string_view bytes = segments[index];
+    file.resize(runtime::alignUp(file.size(), segmentAlignment));
+    SegmentT &segment = *placed.segments[index];
+    segment.offset += file.size();
+    segment.size += bytes.size();
+    segment.loaded_size += bytes.size();
+    file += bytes;
+    for (size_t at = 0; at < bytes.size(); at += checksumPieceBytes) {
+      std::string_view piece = bytes.substr(at, checksumPieceBytes);
+      segment.checksums.push_back(XXH3_64bits(piece.data(), piece.size()));
+    }
+  }
+  flatbuffers::FlatBufferBuilder builder;
+  builder.Finish(Artifact::Pack(builder, &placed));
+  Preamble preamble = {magic, formatVersion, builder.GetSize(), 0, file.size()};
+  std::memcpy(file.data(), &preamble, sizeof preamble);
+  std::memcpy(&file[sizeof preamble], builder.GetBufferPointer(),
+              builder.GetSize());
+  sealHeader(file);
+  return file;
+}
+
+void sealHeader(std::string &file) {
+  auto *preamble = reinterpret_cast<Preamble *>(file.data());
+  preamble->headerChecksum = XXH3_64bits(preamble + 1, preamble->headerBytes);
+}
+
+MemoryFile::MemoryFile(const std::string &contents)
+    : descriptor(memfd_create("artifact", 0)) {
+  EXPECT_EQ(write(descriptor, contents.data(), contents.size()),
+            std::ssize(contents));
+}
+
+MemoryFile::~MemoryFile() { close(descriptor); }
+
+std::string MemoryFile::path() const {
+  return "/proc/self/fd/" + std::to_string(descriptor);
+}
+
+Loaded load(const std::string &file, const llmc_session_options &options) {
+  llmc_artifact *artifact = nullptr;
+  llmc_session *session = nullptr;
+  llmc_status status =
+      llmc_artifact_open(MemoryFile(file).path().c_str(), &artifact);
+  if (status == LLMC_OK)
+    status = llmc_session_create(artifact, &options, &session);
+  llmc_artifact_free(artifact);
+  return {status, {session, llmc_session_free}};
+}
+
+std::vector<int32_t> readHistory(llmc_session *session, uint32_t row) {
+  const float *logits = nullptr;
+  if (llmc_get_logits(session, row, &logits) != LLMC_OK) {
+    ADD_FAILURE() << llmc_last_error();
+    return {};
+  }
+  return {logits, std::find(logits, logits + ToyArtifact::vocabulary, -1.0F)};
+}
+
+} // namespace llmc::test

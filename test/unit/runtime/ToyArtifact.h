@@ -1,0 +1,67 @@
+// A hand-built artifact whose "logits" list the tokens in a sequence's cache.
+
+#pragma once
+
+#include "llmc/llmc.h"
+#include "runtime/schema/Format.h"
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace llmc::test {
+
+/// Logit p of a row is the cached token at position p, or -1 past the row's
+/// own position. The CPU kernels are jumps into this process.
+struct ToyArtifact {
+  static constexpr uint32_t vocabulary = 50;
+  static constexpr uint32_t context = 40;
+  static constexpr uint32_t pageTokens = 4;
+  static constexpr uint32_t queryTile = 3;
+  /// Tokens that come back as a NaN, and as the sum of two denormals.
+  static constexpr int32_t poison = 49;
+  static constexpr int32_t denormal = 48;
+  enum : uint32_t { CodeSegment, WeightsSegment, TextSegment };
+
+  ToyArtifact();
+
+  schema::ProgramT &program() { return *header.plans[0]->programs[0]; }
+  /// Adds a plan like the first, for another target.
+  schema::ProgramT &addTarget(const std::string &target,
+                              schema::DeviceKind device, uint32_t architecture);
+  /// The whole file, with right checksums.
+  std::string serialize() const;
+
+  schema::ArtifactT header;
+  std::vector<std::string> segments;
+};
+
+/// Makes the preamble's checksum match the header that follows it.
+void sealHeader(std::string &file);
+
+/// A file that lives in memory.
+class MemoryFile {
+public:
+  explicit MemoryFile(const std::string &contents);
+  MemoryFile(const MemoryFile &) = delete;
+  ~MemoryFile();
+  std::string path() const;
+
+private:
+  int descriptor;
+};
+
+using SessionHandle = std::unique_ptr<llmc_session, void (*)(llmc_session *)>;
+
+struct Loaded {
+  llmc_status status;
+  SessionHandle session;
+};
+
+/// Opens `file` and creates a session, which outlives the artifact's handle.
+Loaded load(const std::string &file, const llmc_session_options &options = {});
+
+/// The tokens that a row of the toy's logits lists.
+std::vector<int32_t> readHistory(llmc_session *session, uint32_t row);
+
+} // namespace llmc::test
