@@ -8,6 +8,7 @@
 #include <bit>
 #include <cfloat>
 #include <numbers>
+#include <numeric>
 
 namespace llmc::runtime {
 namespace {
@@ -54,13 +55,11 @@ void findBlockMaxima(std::span<const float> logits, float *maxima) {
 uint64_t weigh(std::span<const float> logits, float maximum, float temperature,
                uint32_t *weights) {
   float scale = std::min(std::numbers::log2e_v<float> / temperature, FLT_MAX);
-  uint64_t sum = 0;
-  for (size_t index = 0; index < logits.size(); ++index) {
+  for (size_t index = 0; index < logits.size(); ++index)
     weights[index] =
         weightOf(std::max((logits[index] - maximum) * scale, -32.0F));
-    sum += weights[index];
-  }
-  return sum;
+  // A 64-bit sum in the loop above would halve its vector width.
+  return std::accumulate(weights, weights + logits.size(), uint64_t{0});
 }
 
 } // namespace llmc::runtime
