@@ -30,9 +30,9 @@ uint32_t weightOf(float exponent) {
   for (float coefficient : {1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F})
     series = series * rest + coefficient;
   int32_t biasedExponent = whole + std::countr_zero(fullWeight) + 127;
+  float weight = series * std::bit_cast<float>(biasedExponent << 23);
   // NOLINTNEXTLINE(bugprone-incorrect-roundings): the value is positive.
-  return static_cast<int32_t>(
-      series * std::bit_cast<float>(biasedExponent << 23) + 0.5F);
+  return static_cast<int32_t>(weight + 0.5F);
 }
 
 } // namespace

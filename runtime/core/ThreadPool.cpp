@@ -126,7 +126,7 @@ void ThreadPool::runClaimedTasks(uint32_t thread) {
   uint32_t done = 0;
   for (uint64_t claim = claims++; hasTask(claim); claim = claims++, ++done)
     currentCall(currentBody, nextTask(claim), thread);
-  if (done && (unfinished -= done) == 0)
+  if (done && unfinished.fetch_sub(done) == done)
     finished.wake();
 }
 
