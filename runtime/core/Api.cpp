@@ -3,11 +3,9 @@
 #include "llmc/llmc.h"
 
 #include "runtime/core/ArtifactInfo.h"
-#include "runtime/core/Error.h"
+#include "runtime/core/Guard.h"
 #include "runtime/core/Sampler.h"
 #include "runtime/core/Session.h"
-
-#include <cstdio>
 
 using namespace llmc::runtime;
 
@@ -27,30 +25,6 @@ struct llmc_sampler {
 
 namespace {
 
-/// A fixed buffer, since reporting an error must not fail.
-thread_local std::array<char, 2048> lastError;
-
-llmc_status report(llmc_status status, const char *message) {
-  std::snprintf(lastError.data(), lastError.size(), "%s", message);
-  return status;
-}
-
-template <typename Body>
-llmc_status guard(bool hasRequiredPointers, Body body) noexcept {
-  if (!hasRequiredPointers)
-    return report(LLMC_INVALID_ARGUMENT, "a required pointer is NULL");
-  try {
-    body();
-    return LLMC_OK;
-  } catch (const Error &error) {
-    return report(error.status, error.what());
-  } catch (const std::bad_alloc &) {
-    return report(LLMC_OUT_OF_MEMORY, "the host is out of memory");
-  } catch (const std::exception &error) {
-    return report(LLMC_INTERNAL_ERROR, error.what());
-  }
-}
-
 void handOut(Bytes bytes, const void **data, size_t *size) {
   *data = bytes.data();
   *size = bytes.size();
@@ -63,7 +37,7 @@ const char *llmc_last_error() { return lastError.data(); }
 const char *llmc_version() { return LLMC_VERSION; }
 
 llmc_status llmc_artifact_open(const char *path, llmc_artifact **artifact) {
-  return guard(path && artifact, [&] {
+  return guard({path, artifact}, [&] {
     *artifact = new llmc_artifact{std::make_shared<Artifact>(path)};
   });
 }
@@ -77,7 +51,7 @@ llmc_artifact_get_info(const llmc_artifact *artifact) {
 
 llmc_status llmc_artifact_get_text(const llmc_artifact *artifact,
                                    const void **data, size_t *size) {
-  return guard(artifact && data && size, [&] {
+  return guard({artifact, data, size}, [&] {
     const Artifact &file = *artifact->file;
     if (!artifact->info.get().has_text)
       fail(LLMC_INVALID_ARGUMENT, file.path(),
@@ -89,7 +63,7 @@ llmc_status llmc_artifact_get_text(const llmc_artifact *artifact,
 llmc_status llmc_artifact_get_image(const llmc_artifact *artifact,
                                     size_t program, size_t image,
                                     const void **data, size_t *size) {
-  return guard(artifact && data && size, [&] {
+  return guard({artifact, data, size}, [&] {
     auto programs = artifact->file->programs();
     if (program >= programs.size() ||
         image >= programs[program]->images()->size())
@@ -103,7 +77,7 @@ llmc_status llmc_artifact_get_image(const llmc_artifact *artifact,
 llmc_status llmc_session_create(const llmc_artifact *artifact,
                                 const llmc_session_options *options,
                                 llmc_session **session) {
-  return guard(artifact && session, [&] {
+  return guard({artifact, session}, [&] {
     *session = new llmc_session(artifact->file,
                                 options ? *options : llmc_session_options{});
   });
@@ -117,53 +91,53 @@ const llmc_session_info *llmc_session_get_info(const llmc_session *session) {
 
 llmc_status llmc_sequence_create(llmc_session *session,
                                  llmc_sequence *sequence) {
-  return guard(session && sequence,
+  return guard({session, sequence},
                [&] { *sequence = session->sequences().create(); });
 }
 
 llmc_status llmc_sequence_fork(llmc_session *session, llmc_sequence parent,
                                llmc_sequence *sequence) {
-  return guard(session && sequence,
+  return guard({session, sequence},
                [&] { *sequence = session->sequences().fork(parent); });
 }
 
 llmc_status llmc_sequence_truncate(llmc_session *session,
                                    llmc_sequence sequence, uint32_t length) {
-  return guard(session,
+  return guard({session},
                [&] { session->sequences().truncate(sequence, length); });
 }
 
 llmc_status llmc_sequence_get_length(const llmc_session *session,
                                      llmc_sequence sequence, uint32_t *length) {
-  return guard(session && length,
+  return guard({session, length},
                [&] { *length = session->sequences().length(sequence); });
 }
 
 llmc_status llmc_sequence_free(llmc_session *session, llmc_sequence sequence) {
-  return guard(session, [&] { session->sequences().free(sequence); });
+  return guard({session}, [&] { session->sequences().free(sequence); });
 }
 
 llmc_status llmc_step(llmc_session *session, const llmc_input *inputs,
                       size_t inputCount) {
-  return guard(session && inputs, [&] { session->step({inputs, inputCount}); });
+  return guard({session, inputs}, [&] { session->step({inputs, inputCount}); });
 }
 
 llmc_status llmc_append(llmc_session *session, llmc_sequence sequence,
                         const int32_t *tokens, size_t tokenCount) {
-  return guard(session && tokens,
+  return guard({session, tokens},
                [&] { session->append(sequence, {tokens, tokenCount}); });
 }
 
 llmc_status llmc_get_logits(llmc_session *session, uint32_t row,
                             const float **logits) {
-  return guard(session && logits,
+  return guard({session, logits},
                [&] { *logits = session->logits(row).data(); });
 }
 
 llmc_status llmc_session_take_profile(llmc_session *session,
                                       const llmc_kernel_time **times,
                                       size_t *count) {
-  return guard(session && times && count, [&] {
+  return guard({session, times, count}, [&] {
     std::span<const llmc_kernel_time> profile = session->takeProfile();
     *times = profile.data();
     *count = profile.size();
@@ -173,7 +147,7 @@ llmc_status llmc_session_take_profile(llmc_session *session,
 llmc_status llmc_sampler_create(const llmc_artifact *artifact,
                                 const llmc_sampling *sampling,
                                 llmc_sampler **sampler) {
-  return guard(artifact && sampling && sampler, [&] {
+  return guard({artifact, sampling, sampler}, [&] {
     *sampler = new llmc_sampler{
         artifact->file, Sampler(*sampling, artifact->info.get().vocabulary)};
   });
@@ -183,7 +157,7 @@ void llmc_sampler_free(llmc_sampler *sampler) { delete sampler; }
 
 llmc_status llmc_sampler_observe(llmc_sampler *sampler, const int32_t *tokens,
                                  size_t tokenCount) {
-  return guard(sampler && tokens, [&] {
+  return guard({sampler, tokens}, [&] {
     std::span prompt(tokens, tokenCount);
     checkTokens(prompt, sampler->file->model());
     for (int32_t token : prompt)
@@ -193,6 +167,6 @@ llmc_status llmc_sampler_observe(llmc_sampler *sampler, const int32_t *tokens,
 
 llmc_status llmc_sample(llmc_sampler *sampler, llmc_session *session,
                         uint32_t row, int32_t *token) {
-  return guard(sampler && session && token,
+  return guard({sampler, session, token},
                [&] { *token = sampler->sampler.sample(session->logits(row)); });
 }

@@ -18,12 +18,18 @@ inline llmc_status report(llmc_status status, const char *message) {
   return status;
 }
 
+/// A pointer of any type that must not be null.
+struct Required {
+  Required(const auto *pointer) : isNull(!pointer) {}
+  bool isNull;
+};
+
 /// Runs `body` if none of the `required` pointers is null.
 template <typename Body>
-llmc_status guard(std::initializer_list<const void *> required,
+llmc_status guard(std::initializer_list<Required> required,
                   Body body) noexcept {
-  for (const void *pointer : required)
-    if (!pointer)
+  for (Required pointer : required)
+    if (pointer.isNull)
       return report(LLMC_INVALID_ARGUMENT, "a required pointer is NULL");
   try {
     body();
