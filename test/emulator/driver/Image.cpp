@@ -75,9 +75,7 @@ Result checkCodeObject(const object::ELF64LEObjectFile &file, const Card &card,
              : Result::NoBinaryForGpu;
 }
 
-bool isElf(const char *text) {
-  return std::strncmp(text, ELF::ElfMagic, 4) == 0;
-}
+bool isElf(StringRef bytes) { return bytes.starts_with(ELF::ElfMagic); }
 
 } // namespace
 
@@ -97,7 +95,7 @@ Image::Image(const void *data) {
 
 Result Image::check(const Card &card, const Options &options) const {
   bool isNvidia = card.vendor == Vendor::Nvidia;
-  if (!isElf(bytes.data()))
+  if (!isElf(bytes))
     return isNvidia ? checkPtx(bytes, card, options.nvidiaRelease())
                     : Result::InvalidImage;
   auto file = expectedToOptional(

@@ -5,11 +5,12 @@
 #include "test/emulator/device/Intrinsics.h"
 
 #include <llvm/ADT/SmallVectorExtras.h>
+#include <llvm/ADT/TypeSwitch.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
-#include <llvm/IR/InstVisitor.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/LowerMemIntrinsics.h>
 
@@ -27,7 +28,7 @@ std::vector<Instruction *> instructionsOf(Function &function) {
 
 /// Device and shared addresses stay the numbers that a card would see, and are
 /// looked up at each access. Local arrays and tables are the host's own.
-class Translator : public InstVisitor<Translator> {
+class Translator {
 public:
   Translator(Function &entry, Vendor vendor)
       : entry(entry), module(*entry.getParent()), vendor(vendor),
@@ -40,11 +41,18 @@ public:
     for (Instruction *instruction : instructionsOf(entry)) {
       builder.SetInsertPoint(instruction);
       instruction->dropUnknownNonDebugMetadata();
-      visit(*instruction);
+      TypeSwitch<Instruction *>(instruction)
+          .Case<LoadInst, StoreInst, AllocaInst, FenceInst, UnreachableInst,
+                CallInst>([&](auto *known) { rewrite(*known); })
+          .Default([&](Instruction *other) {
+            if (other->mayReadOrWriteMemory())
+              refuse(*other, "this kind of memory access");
+          });
     }
   }
 
-  void visitLoadInst(LoadInst &load) {
+private:
+  void rewrite(LoadInst &load) {
     Argument *kernelArguments = entry.getArg(1);
     if (getUnderlyingObject(load.getPointerOperand()) == kernelArguments)
       return;
@@ -53,7 +61,7 @@ public:
     load.setAlignment(Align(1));
   }
 
-  void visitStoreInst(StoreInst &store) {
+  void rewrite(StoreInst &store) {
     Value *pointer = store.getPointerOperand();
     Type *type = store.getValueOperand()->getType();
     Align alignment = store.getAlign();
@@ -69,7 +77,7 @@ public:
     callAccessHook("writeShared", pointer, type, alignment);
   }
 
-  void visitAllocaInst(AllocaInst &array) {
+  void rewrite(AllocaInst &array) {
     if (!array.isStaticAlloca())
       refuse(array, "a dynamic stack");
     builder.SetInsertPoint(array.getNextNode());
@@ -77,7 +85,7 @@ public:
                          sizeOfObject(&array), Align(1));
   }
 
-  void visitFenceInst(FenceInst &fence) {
+  void rewrite(FenceInst &fence) {
     StringRef scope =
         *fence.getContext().getSyncScopeName(fence.getSyncScopeID());
     if (!scope.starts_with("wavefront") && !scope.starts_with("singlethread"))
@@ -87,11 +95,9 @@ public:
     fence.eraseFromParent();
   }
 
-  void visitUnreachableInst(UnreachableInst &) {
-    callHook("reachUnreachable", {});
-  }
+  void rewrite(UnreachableInst &) { callHook("reachUnreachable", {}); }
 
-  void visitCallInst(CallInst &call) {
+  void rewrite(CallInst &call) {
     if (call.isInlineAsm())
       refuse(call, "inline assembly");
     Function *callee = call.getCalledFunction();
@@ -109,12 +115,6 @@ public:
       refuse(call, "an unknown intrinsic");
   }
 
-  void visitInstruction(Instruction &instruction) {
-    if (instruction.mayReadOrWriteMemory())
-      refuse(instruction, "this kind of memory access");
-  }
-
-private:
   [[noreturn]] void refuse(const Instruction &instruction, const char *what) {
     std::string text;
     raw_string_ostream(text) << instruction;
