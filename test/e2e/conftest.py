@@ -1,0 +1,77 @@
+"""Fixtures that all end-to-end tests share."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import TARGETS, Case, Compiler  # noqa: E402
+
+HUB_FILES = [
+    "config.json",
+    "generation_config.json",
+    "merges.txt",
+    "model.safetensors",
+    "special_tokens_map.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "vocab.json",
+]
+
+
+@pytest.fixture(params=TARGETS)
+def target(request: pytest.FixtureRequest) -> str:
+    """Runs a test once for each target."""
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def compiler() -> Iterator[Compiler]:
+    """`compiler(model, *options, target=...)` gives an `Artifact`, compiled once in a run."""
+    # Artifacts are large, and pytest would keep those of the last three runs.
+    with TemporaryDirectory(prefix="llmc-artifacts-") as folder:
+        yield Compiler(Path(folder))
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory: pytest.TempPathFactory) -> Callable[[str], Case]:
+    """`tiny_model(name)` saves one of `TINY_MODELS`, once in a run."""
+    # Importing torch takes seconds, which tests that need no model are spared.
+    from tiny_models import model_case
+
+    folder = tmp_path_factory.mktemp("models")
+    return cache(lambda name: model_case(name, folder))
+
+
+@pytest.fixture(scope="session")
+def test_data() -> Path:
+    """The folder of public models, vocabularies and texts."""
+    if not os.environ.get("LLMC_TEST_DATA"):
+        pytest.skip("LLMC_TEST_DATA is not set")
+    return Path(os.environ["LLMC_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def hub_model() -> Callable[[str], Path]:
+    """`hub_model("owner/repo")` gives the model's folder, or skips the test."""
+    from huggingface_hub import snapshot_download
+
+    @cache
+    def download(name: str) -> Path | OSError:
+        try:
+            return Path(snapshot_download(name, allow_patterns=HUB_FILES))
+        except OSError as error:
+            return error
+
+    def get(name: str) -> Path:
+        result = download(name)
+        if isinstance(result, OSError):
+            pytest.skip(f"{name} does not download: {type(result).__name__}")
+        return result
+
+    return get

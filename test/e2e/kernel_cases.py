@@ -1,0 +1,174 @@
+"""Small graphs that each put one kind of kernel to work, with numpy's results."""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from pathlib import Path
+
+import numpy as np
+from gguf_files import FLOAT_TYPES, Type, encode, random_matrix
+from graphs import FORMATS, VOCABULARY, Graph, Value, quant
+from harness import INTEGER_TOLERANCE, Case
+
+#: Not a multiple of any tile.
+OUTPUTS = 83
+#: Of 41 tokens these make steps of 40 and 1, and of 36 and 5: matmul, and both matvecs.
+LENGTH, BATCHES = 41, (40, 36)
+
+
+def exact_values(
+    graph: Graph, shape: tuple[int, int], group: int, codes: range
+) -> np.ndarray:
+    """Codes times a power of two. Each group holds the lowest code, which fixes its scale."""
+    rows, columns = shape
+    groups = -(-columns // group)
+    values = graph.random.integers(codes.start, codes.stop, size=(rows, groups, group))
+    # The last group may be short, but not as short as this.
+    values[np.arange(rows), :, graph.random.integers(8, size=rows)] = codes.start
+    scales = np.ldexp(1.0, graph.random.integers(-9, -5, size=(rows, groups, 1)))
+    scales *= graph.random.choice([-1, 1], size=scales.shape)
+    return (values * scales).reshape(rows, -1)[:, :columns]
+
+
+def exact_input(graph: Graph, width: int) -> Value:
+    """Activations that int8, with a scale for each 32, holds exactly."""
+    table = exact_values(graph, (VOCABULARY, width), 32, range(-127, 128))
+    return graph.embed(graph.weight(encode(Type.F32, table)))
+
+
+def stored_linear(kind: Type, inputs: int, path: Path) -> Case:
+    graph = Graph(LENGTH)
+    matrix = graph.weight(random_matrix(graph.random, kind, OUTPUTS, inputs))
+    output = graph.linear(exact_input(graph, inputs), matrix)
+    if kind in FLOAT_TYPES:
+        return graph.save(path, output, BATCHES)
+    return graph.save(path, output, BATCHES, "int8", INTEGER_TOLERANCE)
+
+
+def quantized_linear(
+    bits: int, scale: str, group: int, inputs: int, path: Path
+) -> Case:
+    """Weights that llmc quantizes itself, which can end in a short group."""
+    graph = Graph(LENGTH)
+    codes = range(-8, 8) if bits == 4 else range(-127, 128)
+    values = exact_values(graph, (OUTPUTS, inputs), group, codes)
+    matrix = graph.weight(
+        encode(Type.F32, values), quant(f"si{bits}", [(scale, group)])
+    )
+    output = graph.linear(exact_input(graph, inputs), matrix)
+    return graph.save(path, output, BATCHES, "int8", INTEGER_TOLERANCE)
+
+
+def mixed_linear(path: Path) -> Case:
+    """Several formats read one input, as the Q, K and V of a Q4_K_M file do."""
+    graph = Graph(LENGTH)
+    x = graph.input(512)
+    outputs = [
+        graph.linear(x, graph.weight(random_matrix(graph.random, kind, OUTPUTS, 512)))
+        for kind in (Type.Q4_0, Type.Q8_0, Type.Q4_K, Type.Q6_K, Type.IQ4_XS)
+    ]
+    return graph.save(path, reduce(graph.add, outputs), BATCHES)
+
+
+def large_activations(path: Path) -> Case:
+    """Some models' hidden values pass 65,504, the most that f16 holds."""
+    graph = Graph(LENGTH)
+    x = graph.mul(graph.input(64), graph.constant(1e6, 64))
+    outputs = [
+        graph.linear(x, graph.weight(random_matrix(graph.random, kind, OUTPUTS, 64)))
+        for kind in (Type.F16, Type.Q4_0)
+    ]
+    return graph.save(path, graph.add(*outputs), BATCHES)
+
+
+def embeddings(path: Path) -> Case:
+    graph = Graph(LENGTH)
+    tables = [
+        graph.weight(random_matrix(graph.random, kind, VOCABULARY, 512))
+        for kind in FORMATS
+    ]
+    output = reduce(graph.add, map(graph.embed, tables))
+    return graph.save(path, output, BATCHES[:1], tolerance=INTEGER_TOLERANCE)
+
+
+def attention(head_size: int, heads: int, key_heads: int, path: Path) -> Case:
+    """Two sequences grow by turns, so neither one's pages are adjacent.
+
+    The last step has one token or five, deep enough in the cache for several splits.
+    """
+    graph = Graph(900, 125)
+    query = graph.input(heads * head_size)
+    key, value = graph.input(key_heads * head_size), graph.input(key_heads * head_size)
+    return graph.save(path, graph.attention(query, key, value, head_size), (64, 204))
+
+
+def lone_ropes(graph: Graph) -> Value:
+    x = graph.rope("halves", graph.input(60), head_size=20, pairs=7)
+    x = graph.rope("halves", graph.project(x, 36), head_size=12, pairs=6)
+    return graph.rope("adjacent", x, head_size=18, pairs=4)
+
+
+def shared_values(graph: Graph) -> Value:
+    x = graph.norm("rms", graph.input(48), span=48)
+    matrix = graph.floats(48, 48, spread=0.15)
+    y = graph.linear(x, matrix)
+    graph.project(y, 16)  # Nothing uses this.
+    z = graph.linear(graph.mul(y, y), matrix)
+    return graph.add(
+        graph.add(graph.attention(y, y, y, head_size=16), z), graph.mul(x, y)
+    )
+
+
+def odd_norms(graph: Graph) -> Value:
+    x = graph.norm("layer", graph.input(105), span=35)
+    x = graph.norm("rms", graph.add(x, graph.floats(105)), span=3)
+    x = graph.norm("layer", graph.project(x, 1001), span=1001)
+    return graph.norm("rms", graph.mul(x, graph.floats(1001)), span=143)
+
+
+def lone_activations(graph: Graph) -> Value:
+    x = graph.input(37, spread=3)
+    outputs = [
+        graph.mul(graph.activation(function, x), graph.floats(37))
+        for function in ("silu", "gelu", "gelu_tanh", "relu")
+    ]
+    return reduce(graph.add, outputs)
+
+
+def unequal_attention(graph: Graph) -> Value:
+    """Layers whose caches differ in size, with RoPE on one operand only."""
+    x = graph.input(40)
+    key = graph.rope("adjacent", graph.project(x, 10), head_size=10, pairs=5)
+    x = graph.attention(x, key, graph.project(x, 10), head_size=10)
+    wide = [graph.project(x, 256) for _ in range(3)]
+    return graph.attention(*wide, head_size=256)
+
+
+def odd_graph(build: Callable[[Graph], Value], path: Path, **options) -> Case:
+    graph = Graph(LENGTH - 9, 9)
+    return graph.save(path, build(graph), BATCHES, **options)
+
+
+#: Each takes the path of the .mlir file to write. 4864 is 19 times 256.
+KERNEL_CASES: dict[str, Callable[[Path], Case]] = {
+    **{
+        f"linear-{kind.name}-4096": partial(stored_linear, kind, 4096)
+        for kind in FORMATS
+    },
+    "linear-Q4_0-4864": partial(stored_linear, Type.Q4_0, 4864),
+    "linear-Q6_K-4864": partial(stored_linear, Type.Q6_K, 4864),
+    "linear-int4-172": partial(quantized_linear, 4, "f16", 32, 172),
+    "linear-int8-172": partial(quantized_linear, 8, "f16", 32, 172),
+    "linear-int4-group16": partial(quantized_linear, 4, "f32", 16, 172),
+    "linear-int4-group128": partial(quantized_linear, 4, "f16", 128, 4544),
+    "linear-mixed": mixed_linear,
+    "large-activations": large_activations,
+    "embeddings": embeddings,
+    "attention-64": partial(attention, 64, 4, 2),
+    "attention-128": partial(attention, 128, 4, 1),
+    "lone-ropes": partial(odd_graph, lone_ropes),
+    "shared-values": partial(odd_graph, shared_values),
+    "odd-norms": partial(odd_graph, odd_norms),
+    # Tight enough to tell GELU from its tanh form.
+    "lone-activations": partial(odd_graph, lone_activations, tolerance=1e-5),
+    "unequal-attention": partial(odd_graph, unequal_attention),
+}
