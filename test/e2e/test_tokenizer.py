@@ -1,0 +1,165 @@
+"""Compares libllmc-text with Hugging Face's tokenizers on seeded text."""
+
+import json
+import os
+import random
+import subprocess
+from pathlib import Path
+
+import pytest
+import tokenizer_styles as styles
+from huggingface_hub import hf_hub_download
+from text_api import ADD_SPECIAL, PARSE_SPECIAL, SHOW_SPECIAL, NativeTokenizer
+from tokenizers import Regex, Tokenizer, decoders, pre_tokenizers
+
+BIN_DIR = Path(os.environ.get("LLMC_BIN_DIR", "build/bin")).resolve()
+PUBLISHED = ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"]
+TEXTS = styles.random_texts(1, 1000)
+
+
+def import_tokenizer(reference, folder, config=None):
+    reference.save(str(folder / "tokenizer.json"))
+    if config:
+        (folder / "tokenizer_config.json").write_text(json.dumps(config))
+    segment = subprocess.check_output([BIN_DIR / "llmc-import-text", folder])
+    return NativeTokenizer(BIN_DIR.parent / "lib" / "libllmc-text.so", segment)
+
+
+def load(name):
+    if name in styles.STYLES:
+        return styles.STYLES[name]()
+    return Tokenizer.from_file(hf_hub_download(name, "tokenizer.json"))
+
+
+@pytest.fixture(scope="module", params=[*styles.STYLES, *PUBLISHED])
+def pair(request, tmp_path_factory):
+    reference = load(request.param)
+    return import_tokenizer(reference, tmp_path_factory.mktemp("text")), reference
+
+
+def assert_same_ids(ours, reference, texts):
+    for text in texts:
+        assert ours.encode(text, ADD_SPECIAL | PARSE_SPECIAL) == (
+            reference.encode(text).ids
+        ), ascii(text)
+
+
+def test_encode(pair):
+    assert_same_ids(*pair, TEXTS)
+
+
+def test_encode_as_plain_text(pair):
+    ours, reference = pair
+    reference = Tokenizer.from_str(reference.to_str())
+    reference.encode_special_tokens = True
+    for text in TEXTS:
+        expected = reference.encode(text, add_special_tokens=False).ids
+        assert ours.encode(text) == expected, ascii(text)
+
+
+def test_decode_and_stream(pair):
+    ours, reference = pair
+    for text in TEXTS[:300]:
+        tokens = ours.encode(text)
+        for flags in (0, SHOW_SPECIAL):
+            expected = reference.decode(tokens, skip_special_tokens=not flags)
+            assert ours.decode(tokens, flags) == expected, ascii(text)
+            assert "".join(ours.stream(tokens, flags)) == expected, ascii(text)
+
+
+@pytest.mark.parametrize("name", ["llama2", "llama3", "falcon"])
+def test_round_trip(name, tmp_path):
+    ours = import_tokenizer(load(name), tmp_path)
+    for text in TEXTS:
+        text = text.replace("▁", "_")
+        assert ours.decode(ours.encode(text, ADD_SPECIAL)) == text
+
+
+def test_tokens_in_any_order_decode_to_valid_text(tmp_path):
+    reference = styles.llama3()
+    ours = import_tokenizer(reference, tmp_path)
+    rng = random.Random(2)
+    for _ in range(500):
+        tokens = rng.choices(range(reference.get_vocab_size() + 5), k=12)
+        assert "".join(ours.stream(tokens)) == reference.decode(tokens), tokens
+
+
+@pytest.mark.parametrize("decoder", [None, decoders.Metaspace()])
+def test_other_decoders(decoder, tmp_path):
+    reference = styles.metaspace("always", split=True)
+    reference.decoder = decoder
+    ours = import_tokenizer(reference, tmp_path)
+    for text in TEXTS[:200]:
+        tokens = ours.encode(text)
+        assert ours.decode(tokens) == reference.decode(tokens), ascii(text)
+
+
+@pytest.mark.parametrize("invert", [False, True])
+@pytest.mark.parametrize(
+    "behavior",
+    ["removed", "isolated", "merged_with_previous", "merged_with_next", "contiguous"],
+)
+def test_split_behaviors(behavior, invert, tmp_path):
+    # Trained without splitting, so that any cut changes the tokens.
+    spell = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    reference = styles.byte_level(spell)
+    pattern = Regex(r"\s|\d+$|^\p{Lu}|[\u0430-\u044f\p{Han}]")
+    reference.pre_tokenizer = pre_tokenizers.Sequence(
+        [
+            pre_tokenizers.Split(pattern, behavior, invert),
+            pre_tokenizers.Split(".", "isolated"),
+            spell,
+        ]
+    )
+    assert_same_ids(import_tokenizer(reference, tmp_path), reference, TEXTS[:300])
+
+
+@pytest.mark.parametrize(
+    ("name", "config"),
+    [
+        ("llama2", {"legacy": True}),
+        ("llama2", {"legacy": False}),
+        ("llama2", {"add_prefix_space": False}),
+        ("llama2-normalized-markup", {"legacy": False}),
+        ("metaspace-first", {"legacy": True}),
+        ("metaspace-first", {"add_prefix_space": False}),
+        ("metaspace-first", {"add_bos_token": False, "add_eos_token": True}),
+        ("stripping", {"tokenizer_class": "GPT2Tokenizer", "add_prefix_space": False}),
+    ],
+    ids=str,
+)
+def test_config_amends_the_prefix_space(name, config, tmp_path):
+    from transformers import AutoTokenizer
+
+    config = {"tokenizer_class": "LlamaTokenizer"} | config
+    ours = import_tokenizer(load(name), tmp_path, config)
+    reference = AutoTokenizer.from_pretrained(tmp_path)
+    for text in ["the quick", "<s>the</s>quick 42", "a\n</s>\nI"]:
+        tokens = ours.encode(text, ADD_SPECIAL | PARSE_SPECIAL)
+        assert tokens == reference.encode(text), text
+
+
+def test_config_adds_tokens(tmp_path):
+    from transformers import AutoTokenizer
+
+    tokenizer = styles.qwen()
+    first = tokenizer.get_vocab_size()
+    added = {
+        first + i: {"content": f"<new{i}>", "special": i % 2 == 0} for i in range(3)
+    }
+    config = {"added_tokens_decoder": added, "eos_token": "quick"}
+    ours = import_tokenizer(tokenizer, tmp_path, config)
+    reference = AutoTokenizer.from_pretrained(tmp_path)
+    text = "<new2>the quick<new0><new1>"
+    tokens = ours.encode(text, PARSE_SPECIAL)
+    assert tokens == reference.encode(text)
+    assert ours.decode(tokens) == reference.decode(tokens, skip_special_tokens=True)
+
+
+@pytest.mark.parametrize("name", ["llama2", "qwen"])
+@pytest.mark.parametrize("unit", ["thequick", " ", "\u0307\u0323"], ids=ascii)
+def test_a_megabyte_in_one_piece(name, unit, tmp_path):
+    reference = load(name)
+    ours = import_tokenizer(reference, tmp_path)
+    text = unit * (2**20 // len(unit.encode()))
+    assert ours.encode(text) == reference.encode(text, add_special_tokens=False).ids
