@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import pytest
 
@@ -75,3 +76,25 @@ def hub_model() -> Callable[[str], Path]:
         return result
 
     return get
+
+
+@pytest.fixture(scope="session")
+def ptxas_12() -> Path:
+    """The `ptxas` of CUDA 12."""
+    if not os.environ.get("LLMC_TEST_PTXAS_12"):
+        pytest.skip("LLMC_TEST_PTXAS_12 is not set")
+    return Path(os.environ["LLMC_TEST_PTXAS_12"])
+
+
+class Ptxas(NamedTuple):
+    release: int
+    path: Path
+
+
+@pytest.fixture(params=[12, 13], ids="ptxas{}".format)
+def ptxas(request: pytest.FixtureRequest) -> Ptxas:
+    """Runs a test once with each major release of `ptxas`."""
+    variable = f"LLMC_TEST_PTXAS_{request.param}"
+    if not os.environ.get(variable):
+        pytest.skip(f"{variable} is not set")
+    return Ptxas(request.param, Path(os.environ[variable]))
