@@ -1,0 +1,30 @@
+// The names of repositories, commits and files. All become paths in the cache.
+
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace llmc::compiler::hub {
+
+struct ModelName {
+  /// owner/repo
+  std::string repository;
+  /// A branch, a tag or a commit.
+  std::string revision;
+
+  /// Empty unless `name` is owner/repo or owner/repo@revision.
+  static std::optional<ModelName> parse(std::string_view name);
+};
+
+/// Whether `text` is `digits` lower-case hexadecimal digits.
+bool isHex(std::string_view text, size_t digits);
+
+inline bool isCommit(std::string_view text) { return isHex(text, 40); }
+
+/// Whether `name` is a relative path that stays inside its folder, and is safe
+/// to print.
+bool isSafePath(std::string_view name);
+
+} // namespace llmc::compiler::hub
