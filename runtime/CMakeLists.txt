@@ -15,6 +15,7 @@ add_library(llmc-runtime-objects OBJECT
   core/ThreadPool.cpp
   core/Validate.cpp
   devices/DeviceRequest.cpp
+  devices/NativeTargets.cpp
   devices/OpenDevice.cpp
   devices/cpu/CpuDevice.cpp
   devices/gpu/CudaDriver.cpp

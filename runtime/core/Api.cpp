@@ -6,6 +6,7 @@
 #include "runtime/core/Guard.h"
 #include "runtime/core/Sampler.h"
 #include "runtime/core/Session.h"
+#include "runtime/devices/NativeTargets.h"
 
 using namespace llmc::runtime;
 
@@ -35,6 +36,14 @@ void handOut(Bytes bytes, const void **data, size_t *size) {
 const char *llmc_last_error() { return lastError.data(); }
 
 const char *llmc_version() { return LLMC_VERSION; }
+
+llmc_status llmc_find_native_targets(const char **targets) {
+  return guard({targets}, [&] {
+    thread_local std::string found;
+    found = findNativeTargets();
+    *targets = found.c_str();
+  });
+}
 
 llmc_status llmc_artifact_open(const char *path, llmc_artifact **artifact) {
   return guard({path, artifact}, [&] {

@@ -24,7 +24,7 @@ void printNote(fmt::format_string<Arguments...> format,
 }
 
 template <typename Work>
-double secondsTakenBy(Work work) {
+double secondsTakenBy(const Work &work) {
   auto start = std::chrono::steady_clock::now();
   work();
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start)

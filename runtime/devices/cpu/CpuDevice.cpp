@@ -122,11 +122,11 @@ private:
   std::vector<llmc_kernel_time> times;
 };
 
-bool hostHasLevel(uint32_t level) {
+} // namespace
+
+bool cpuHasLevel(uint32_t level) {
   return level == 1 || (level == 3 && __builtin_cpu_supports("x86-64-v3"));
 }
-
-} // namespace
 
 std::unique_ptr<Device>
 openCpuDevice(const Artifact &artifact,
@@ -137,7 +137,7 @@ openCpuDevice(const Artifact &artifact,
   for (const schema::Program *program : programs)
     for (const schema::Image *image : *program->images())
       if (image->kind() == schema::ImageKind::X86 &&
-          hostHasLevel(program->architecture()) &&
+          cpuHasLevel(program->architecture()) &&
           (!best || program->architecture() > best->architecture())) {
         best = program;
         bestImage = image;

@@ -65,7 +65,9 @@ std::unique_ptr<Device> tryCard(const Artifact &artifact,
         throw;
       refusal = concatenate(card.name, " cannot run the ", target,
                             " kernels: ", error.what());
-      passedOver = concatenate("; cubins were passed over, as ", error.what());
+      if (error.status == LLMC_DEVICE_ERROR)
+        refusal += "; check that this is the card's own --target";
+      passedOver = concatenate(". Better ones did not load: ", error.what());
     }
   }
   return nullptr;
@@ -94,9 +96,9 @@ openGpuDevice(const Artifact &artifact,
       return device;
   if (!refusal.empty())
     fail(LLMC_NO_DEVICE, refusal);
-  throw NoGpu(concatenate(cards.front().name,
-                          " has another architecture; compile with --target ",
-                          driver->describeTarget(cards.front())));
+  throw NoGpu(concatenate(cards.front().name, " is ",
+                          driver->describeTarget(cards.front()),
+                          "; compile with a --target that suits it"));
 }
 
 } // namespace llmc::runtime

@@ -55,6 +55,11 @@ LLMC_API const char *llmc_last_error(void);
 /// The library's version, such as "0.1.0".
 LLMC_API const char *llmc_version(void);
 
+/// The targets that suit this machine, joined by commas: those of its GPUs,
+/// AMD's integrated ones aside, or else its CPU's. Fails if a GPU is present
+/// but cannot be used. The text is valid until this thread's next such call.
+LLMC_API llmc_status llmc_find_native_targets(const char **targets);
+
 //===----------------------------------------------------------------------===//
 // Artifacts: a mapped .llmc file. Nothing here opens a device.
 //===----------------------------------------------------------------------===//

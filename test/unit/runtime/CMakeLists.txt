@@ -1,6 +1,6 @@
 llmc_unit_test(llmc-runtime-test
-  SOURCES ArtifactTest.cpp SamplerTest.cpp ScheduleTest.cpp SessionTest.cpp
-          ThreadPoolTest.cpp ToyArtifact.cpp
+  SOURCES ArtifactTest.cpp NativeTargetsTest.cpp SamplerTest.cpp
+          ScheduleTest.cpp SessionTest.cpp ThreadPoolTest.cpp ToyArtifact.cpp
   LIBRARIES llmc-runtime-objects)
 
 add_test(NAME llmc-runtime-library
