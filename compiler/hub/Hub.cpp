@@ -162,7 +162,9 @@ fs::path Fetcher::fetch(bool withWeights) {
 
   for (const char *name : usualFiles)
     if (!remote && !fetchIfPresent(name) && !cache.isKnownAbsent(commit, name))
-      fmt::print(stderr, "note: {} was never downloaded, and may be missed\n",
+      fmt::print(stderr,
+                 "note: {} was never downloaded; if the repository has one, "
+                 "this compile goes without it\n",
                  name);
   return snapshot;
 }

@@ -1,38 +1,40 @@
 """Compares libllmc-text with Hugging Face's tokenizers on seeded text."""
 
 import json
-import os
 import random
-import subprocess
-from pathlib import Path
 
 import pytest
 import tokenizer_styles as styles
-from huggingface_hub import hf_hub_download
+from harness import BIN_DIR, run
 from text_api import ADD_SPECIAL, PARSE_SPECIAL, SHOW_SPECIAL, NativeTokenizer
 from tokenizers import Regex, Tokenizer, decoders, pre_tokenizers
 
-BIN_DIR = Path(os.environ.get("LLMC_BIN_DIR", "build/bin")).resolve()
 PUBLISHED = ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"]
 TEXTS = styles.random_texts(1, 1000)
+
+
+def import_folder(folder):
+    segment = run("llmc-import-text", folder, encoding=None).stdout
+    return NativeTokenizer(BIN_DIR.parent / "lib" / "libllmc-text.so", segment)
 
 
 def import_tokenizer(reference, folder, config=None):
     reference.save(str(folder / "tokenizer.json"))
     if config:
         (folder / "tokenizer_config.json").write_text(json.dumps(config))
-    segment = subprocess.check_output([BIN_DIR / "llmc-import-text", folder])
-    return NativeTokenizer(BIN_DIR.parent / "lib" / "libllmc-text.so", segment)
+    return import_folder(folder)
 
 
 def load(name):
-    if name in styles.STYLES:
-        return styles.STYLES[name]()
-    return Tokenizer.from_file(hf_hub_download(name, "tokenizer.json"))
+    return styles.STYLES[name]()
 
 
 @pytest.fixture(scope="module", params=[*styles.STYLES, *PUBLISHED])
-def pair(request, tmp_path_factory):
+def pair(request, tmp_path_factory, hub_model):
+    if request.param in PUBLISHED:
+        folder = hub_model(request.param)
+        reference = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        return import_folder(folder), reference
     reference = load(request.param)
     return import_tokenizer(reference, tmp_path_factory.mktemp("text")), reference
 
