@@ -23,3 +23,7 @@ function(llmc_dialect name stem)
 endfunction()
 
 llmc_dialect(llm Llm)
+llmc_dialect(kernel Kernel)
+llmc_dialect(plan Plan)
+target_link_libraries(llmc-kernel-dialect PUBLIC llmc-llm-dialect)
+target_link_libraries(llmc-plan-dialect PUBLIC llmc-kernel-dialect)

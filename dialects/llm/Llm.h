@@ -29,6 +29,10 @@ bool isVector(mlir::Type type);
 /// The last extent of a tensor.
 int64_t getWidth(mlir::Value tensor);
 
+/// The index that moves to `index` when the two halves of each head's first
+/// `rotary` places are interleaved.
+int64_t getPairedSource(int64_t index, int64_t headSize, int64_t rotary);
+
 } // namespace llmc::llm
 
 #include "dialects/llm/Dialect.h.inc"

@@ -44,12 +44,17 @@ int64_t WeightOp::getRows() {
   return getWidth(getResult());
 }
 
+int64_t llmc::llm::getPairedSource(int64_t index, int64_t headSize,
+                                   int64_t rotary) {
+  int64_t inHead = index % headSize;
+  if (inHead >= rotary)
+    return index;
+  return index - inHead + inHead / 2 + inHead % 2 * (rotary / 2);
+}
+
 int64_t WeightOp::getStoredRow(int64_t row) {
-  if (auto paired = getPaired()) {
-    int64_t inHead = row % (*paired)[0], rotary = (*paired)[1];
-    if (inHead < rotary)
-      row += inHead / 2 + inHead % 2 * (rotary / 2) - inHead;
-  }
+  if (auto paired = getPaired())
+    row = getPairedSource(row, (*paired)[0], (*paired)[1]);
   return getFirstRow() + row % (getRows() / getRepeat());
 }
 

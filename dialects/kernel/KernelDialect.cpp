@@ -1,0 +1,32 @@
+// The kernel dialect's attributes and types.
+
+#include "dialects/kernel/Kernel.h"
+
+#include <llvm/ADT/TypeSwitch.h>
+#include <mlir/IR/DialectImplementation.h>
+
+using namespace mlir;
+using namespace llmc::kernel;
+
+#include "dialects/kernel/Dialect.cpp.inc"
+#include "dialects/kernel/Enums.cpp.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dialects/kernel/Attributes.cpp.inc"
+#define GET_TYPEDEF_CLASSES
+#include "dialects/kernel/Types.cpp.inc"
+
+void KernelDialect::initialize() {
+  addAttributes<LayoutAttr, ScheduleAttr>();
+  addTypes<BlocksType, CacheType, PartialsType>();
+  addOperations<
+#define GET_OP_LIST
+#include "dialects/kernel/Ops.cpp.inc"
+      >();
+}
+
+LogicalResult BlocksType::verify(function_ref<InFlightDiagnostic()> emitError,
+                                 int64_t, Type code) {
+  if (!code.isSignlessInteger(8) && !code.isF16() && !code.isF32())
+    return emitError() << "blocks hold i8, f16 or f32, not " << code;
+  return success();
+}
