@@ -1,0 +1,56 @@
+// What the passes ask of a kind of device, and how its kernels are emitted.
+
+#pragma once
+
+#include "dialects/plan/Plan.h"
+
+#include <mlir/IR/BuiltinOps.h>
+
+namespace llmc::compiler {
+
+/// The choices that shape a graph before it has schedules.
+struct Conventions {
+  /// Steps of up to so many tokens get entries of their own, in rising order.
+  /// They decode; larger steps prefill.
+  llvm::SmallVector<int64_t> decodeBuckets;
+  /// The most tokens in a tile of prefill attention.
+  int64_t queryTile;
+  /// The most splits of a sequence in decode attention.
+  int64_t attentionSplits;
+  /// As in `!kernel.cache`.
+  int64_t cacheUnit;
+  /// Whether prefill takes float activations as f16, for matrix instructions.
+  bool prefillsInHalf;
+};
+
+/// What a launch of a kernel must provide.
+struct KernelResources {
+  int64_t threads = 0;
+  int64_t localBytes = 0;
+};
+
+/// There is one generator for all CPUs and one for all GPUs.
+class Generator {
+public:
+  virtual ~Generator() = default;
+
+  virtual Conventions getConventions() const = 0;
+
+  /// As in `#kernel.layout`.
+  virtual int64_t getWeightUnit(llm::QuantAttr format) const = 0;
+
+  /// `maxRows` is the most rows that the kernel will see, or 0 for any number.
+  virtual kernel::ScheduleAttr chooseSchedule(kernel::FusedOp fused,
+                                              int64_t maxRows) const = 0;
+
+  /// The schedule of `fused` if each task computes the products' input for
+  /// itself; null if that does not pay.
+  virtual kernel::ScheduleAttr
+  choosePrologueSchedule(kernel::FusedOp fused) const = 0;
+
+  /// Adds a function with the kernel's name to `module`.
+  virtual KernelResources emit(plan::KernelOp kernel,
+                               mlir::ModuleOp module) const = 0;
+};
+
+} // namespace llmc::compiler

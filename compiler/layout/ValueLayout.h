@@ -1,0 +1,105 @@
+// How activations, caches and attention's partial results are stored.
+
+#pragma once
+
+#include "dialects/kernel/Kernel.h"
+
+namespace llmc::compiler {
+
+constexpr int64_t ceilDivide(int64_t value, int64_t divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+constexpr int64_t roundUp(int64_t value, int64_t step) {
+  return ceilDivide(value, step) * step;
+}
+
+/// Rows and vectors are stored in whole blocks, so that no load or store needs
+/// a mask. The surplus columns of a row hold anything; of a vector, zeros.
+constexpr int64_t padToBlocks(int64_t columns) {
+  return roundUp(columns, kernel::blockSize);
+}
+
+/// Blocks are ordered by column first: block `b` of row `r` is number
+/// `b * rows + r`. A loop over tokens then reads straight through memory.
+///
+/// Scaled codes are followed by four floats. That makes the stride an odd
+/// multiple of 16 bytes, which is free of bank conflicts in shared memory.
+struct BlocksLayout {
+  /// Integer blocks keep the sums of their values, to meet the zeros and
+  /// offsets of weights. The sums are multiplied by this, the negated zero of a
+  /// 4-bit code, so that the commonest format can add them as they are.
+  static constexpr double sumFactor = -8;
+
+  explicit BlocksLayout(kernel::BlocksType type)
+      : isInteger(type.getCode().isInteger()),
+        isScaled(!type.getCode().isF32()),
+        codeBytes(type.getCode().getIntOrFloatBitWidth() / 8),
+        scaleOffset(codeBytes * kernel::blockSize),
+        blockBytes(scaleOffset + (isScaled ? 16 : 0)),
+        blocks(ceilDivide(type.getWidth(), kernel::blockSize)) {}
+
+  /// The sum of all 32 columns, or of the group of 16 that starts at `first`.
+  int64_t getSumOffset(int64_t first, int64_t columns) const {
+    return scaleOffset + (columns == kernel::blockSize ? 4 : 8 + first / 4);
+  }
+
+  bool isInteger, isScaled;
+  int64_t codeBytes, scaleOffset, blockBytes, blocks;
+};
+
+/// A page holds each head apart, as a matrix whose *depth* is the axis that
+/// attention sums over: dimensions for keys, tokens for values. Element
+/// (line, depth) is at `[depth / unit][line][depth % unit]`, so that adjacent
+/// lanes take adjacent lines and need no sum across lanes.
+struct CacheLayout {
+  static constexpr int64_t elementBytes = 2;
+
+  /// Surplus dimensions are never written, and so stay zero.
+  static int64_t padHead(int64_t headSize) { return roundUp(headSize, 16); }
+  static int64_t getHeadBytes(int64_t headSize) {
+    return padHead(headSize) * kernel::pageTokens * elementBytes;
+  }
+
+  explicit CacheLayout(kernel::CacheType type)
+      : holdsKeys(type.getRole() == kernel::CacheRole::Keys),
+        unit(type.getUnit()), dimensions(padHead(type.getHeadSize())),
+        headBytes(getHeadBytes(type.getHeadSize())) {}
+
+  /// From the start of a head, for a token of the page.
+  template <typename Index>
+  Index getOffset(Index token, Index dimension) const {
+    Index line = holdsKeys ? token : dimension;
+    Index depth = holdsKeys ? dimension : token;
+    int64_t lines = holdsKeys ? kernel::pageTokens : dimensions;
+    return ((depth / unit * lines + line) * unit + depth % unit) * elementBytes;
+  }
+
+  /// Dimensions of one token that lie together.
+  int64_t getRun() const {
+    if (holdsKeys)
+      return unit;
+    return unit == 1 ? dimensions : 1;
+  }
+
+  bool holdsKeys;
+  int64_t unit, dimensions, headBytes;
+};
+
+/// For each token, head and split: the weighted values, not yet divided; the
+/// largest score, as a power of two; and the sum of the weights.
+struct PartialsLayout {
+  explicit PartialsLayout(kernel::PartialsType type)
+      : maximumOffset(4 * CacheLayout::padHead(type.getHeadSize())),
+        sumOffset(maximumOffset + 4), splitBytes(maximumOffset + 16),
+        headBytes(splitBytes * type.getSplits()),
+        rowBytes(headBytes * type.getHeads()) {}
+
+  int64_t maximumOffset, sumOffset, splitBytes, headBytes, rowBytes;
+};
+
+/// The bytes of a weight; of one page's share of a cache; or of one row of
+/// anything else.
+int64_t getStorageBytes(mlir::Type type);
+
+} // namespace llmc::compiler

@@ -1,0 +1,50 @@
+// Lays out a packed matrix.
+
+#include "compiler/layout/WeightLayout.h"
+
+#include "compiler/layout/ValueLayout.h"
+
+using namespace llmc;
+using namespace llmc::compiler;
+
+int64_t compiler::getFieldBytes(mlir::Type type) {
+  return ceilDivide(type.getIntOrFloatBitWidth(), 8);
+}
+
+WeightLayout::WeightLayout(llm::MatrixType type)
+    : format(type.getFormat()),
+      codeBits(format.getCode().getIntOrFloatBitWidth()),
+      tiles(padToBlocks(type.getRows()) / tileRows),
+      blocks(ceilDivide(type.getColumns(), kernel::blockSize)),
+      recordBytes(tileRows * kernel::blockSize * codeBits / 8) {
+  int64_t unit = mlir::cast<kernel::LayoutAttr>(type.getLayout()).getUnit();
+  for (int64_t firstBit = 0; firstBit < codeBits;
+       firstBit += planes.back().bits) {
+    CodePlane &plane = planes.emplace_back();
+    plane.bits = llvm::bit_floor<uint64_t>(codeBits - firstBit);
+    plane.firstBit = firstBit;
+    plane.offset = recordBytes * firstBit / codeBits;
+    plane.unit = std::min(unit, plane.getRowBytes());
+  }
+
+  bytes = tiles * getTileBytes();
+  for (llm::FactorAttr factor : format.getFactors()) {
+    factors.push_back(
+        {factor, bytes, getFieldBytes(factor.getType()),
+         ceilDivide(blocks * kernel::blockSize, factor.getColumns())});
+    bytes += tiles * factors.back().getTileBytes();
+  }
+}
+
+int64_t WeightLayout::getCodeBias() const {
+  if (codeBits == 8)
+    return format.getCode().isUnsignedInteger() ? -128 : 0;
+  return format.getCode().isSignedInteger() ? 1 << (codeBits - 1) : 0;
+}
+
+int64_t WeightLayout::getGroupColumns() const {
+  for (const FactorPlane &plane : factors)
+    if (plane.factor.getColumns() % kernel::blockSize != 0)
+      return kernel::blockSize / 2;
+  return kernel::blockSize;
+}

@@ -1,0 +1,21 @@
+// Gives each matrix one layout, which decode, prefill and lookups all read.
+
+#include "compiler/passes/Passes.h"
+
+using namespace mlir;
+using namespace llmc;
+
+LogicalResult compiler::chooseLayouts(ModuleOp module,
+                                      const PassOptions &options) {
+  MLIRContext *context = module.getContext();
+  for (auto weight : module.getOps<llm::WeightOp>()) {
+    auto type = dyn_cast<llm::MatrixType>(weight.getType());
+    if (!type)
+      continue;
+    auto layout = kernel::LayoutAttr::get(
+        context, options.generator->getWeightUnit(type.getFormat()));
+    weight.getResult().setType(llm::MatrixType::get(
+        context, type.getRows(), type.getColumns(), type.getFormat(), layout));
+  }
+  return success();
+}

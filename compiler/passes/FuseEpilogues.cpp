@@ -1,0 +1,159 @@
+// Groups ops into kernels, each op behind its producer where it can be.
+//
+// Kernels are kept in the order of their first ops, and each reads only from
+// earlier ones. An op keeps that true by joining the latest kernel among its
+// operands', so no search for cycles is needed.
+
+#include "compiler/passes/Domains.h"
+#include "compiler/passes/Passes.h"
+
+#include <deque>
+#include <list>
+
+using namespace mlir;
+using namespace llmc;
+
+namespace {
+
+using Ops = SmallVector<Operation *>;
+
+struct Kernel {
+  kernel::Domain domain;
+  /// A segment that has been merged into another is left empty.
+  std::list<Ops> segments;
+};
+
+class Grouping {
+public:
+  void add(Operation *op, kernel::Domain domain);
+
+  std::deque<Kernel> kernels;
+
+private:
+  struct Place {
+    size_t kernel;
+    Ops *segment;
+  };
+
+  bool joinProducer(Operation *op);
+
+  DenseMap<Operation *, Place> places;
+  /// Products of one input share a kernel, which reads it once.
+  DenseMap<Value, size_t> kernelsByInput;
+};
+
+} // namespace
+
+/// Whether each element needs only the same place in the op's operands, or, for
+/// a norm or a rotation, its neighbours.
+static bool followsItsOperands(Operation *op) {
+  return isa<llm::AddOp, llm::MulOp, llm::ActivationOp, llm::NormOp,
+             kernel::RotateOp, kernel::QuantizeOp, kernel::AppendOp>(op);
+}
+
+static bool canShareSegment(ArrayRef<Operation *> ops) {
+  size_t products = llvm::count_if(ops, llvm::IsaPred<kernel::ProductOp>);
+  bool isTiled = products > 0 || isa<kernel::AttendOp>(ops.front());
+  int64_t smallest = 1, largest = kernel::blockSize;
+  SmallVector<int64_t> spans;
+  for (Operation *op : ops) {
+    smallest = std::max(smallest, kernel::getSmallestChunk(op));
+    largest = std::min(largest, kernel::getLargestChunk(op));
+    if (auto norm = dyn_cast<llm::NormOp>(op))
+      spans.push_back(norm.getSpan());
+  }
+  // A tile sees only part of a row, so it cannot normalize.
+  return products <= kernel::SegmentOp::maxProducts && smallest <= largest &&
+         (isTiled ? spans.empty() : llvm::all_equal(spans));
+}
+
+bool Grouping::joinProducer(Operation *op) {
+  SmallVector<Place> producers;
+  for (Value operand : op->getOperands())
+    if (auto found = places.find(operand.getDefiningOp());
+        found != places.end())
+      producers.push_back(found->second);
+  Place home = *llvm::max_element(
+      producers, [](Place a, Place b) { return a.kernel < b.kernel; });
+
+  // Operands from two segments, such as gate and up, make the two one.
+  SetVector<Ops *> parts;
+  for (Place place : producers)
+    if (place.kernel == home.kernel)
+      parts.insert(place.segment);
+  Ops merged;
+  for (Ops *part : parts)
+    merged.append(*part);
+  merged.push_back(op);
+  if (!canShareSegment(merged))
+    return false;
+
+  for (Ops *part : parts)
+    part->clear();
+  for (Operation *member : merged)
+    places[member] = home;
+  *home.segment = std::move(merged);
+  return true;
+}
+
+void Grouping::add(Operation *op, kernel::Domain domain) {
+  if (followsItsOperands(op) && joinProducer(op))
+    return;
+  size_t index = kernels.size();
+  if (auto product = dyn_cast<kernel::ProductOp>(op))
+    index = kernelsByInput.try_emplace(product.getInput(), index).first->second;
+  if (index == kernels.size())
+    kernels.push_back({domain, {}});
+  places[op] = {index, &kernels[index].segments.emplace_back(Ops{op})};
+}
+
+/// Moves `ops` into the body of a new op of type `Wrapper`, which yields those
+/// of their results that others use.
+template <typename Wrapper, typename... Attributes>
+static Wrapper wrap(OpBuilder &builder, ArrayRef<Operation *> ops,
+                    Attributes... attributes) {
+  auto body = std::make_unique<Block>();
+  for (Operation *op : ops)
+    op->moveBefore(body.get(), body->end());
+  auto isOutside = [block = body.get()](OpOperand &use) {
+    return use.getOwner()->getBlock() != block;
+  };
+  SmallVector<Value> yielded;
+  for (Operation *op : ops)
+    for (Value result : op->getResults())
+      if (llvm::any_of(result.getUses(), isOutside))
+        yielded.push_back(result);
+
+  Location location = ops.front()->getLoc();
+  auto wrapper = Wrapper::create(builder, location,
+                                 ValueRange(yielded).getTypes(), attributes...);
+  for (auto [inner, outer] : llvm::zip(yielded, wrapper.getResults()))
+    inner.replaceUsesWithIf(outer, isOutside);
+  OpBuilder atEnd(builder.getContext());
+  atEnd.setInsertionPointToEnd(body.get());
+  kernel::YieldOp::create(atEnd, location, yielded);
+  wrapper.getBody().push_back(body.release());
+  return wrapper;
+}
+
+LogicalResult compiler::fuseEpilogues(ModuleOp module, const PassOptions &) {
+  for (auto entry : module.getOps<kernel::EntryOp>()) {
+    Domains domains(entry);
+    Grouping grouping;
+    Block &body = entry.getBody().front();
+    for (Operation &op : body.without_terminator())
+      if (!isa<kernel::StepOp>(op))
+        grouping.add(&op, domains.get(&op));
+
+    auto builder = OpBuilder::atBlockTerminator(&body);
+    for (const Kernel &group : grouping.kernels) {
+      Ops segments;
+      for (const Ops &ops : group.segments)
+        if (!ops.empty())
+          segments.push_back(wrap<kernel::SegmentOp>(builder, ops));
+      wrap<kernel::FusedOp>(builder, segments, group.domain,
+                            kernel::ScheduleAttr());
+    }
+  }
+  return success();
+}

@@ -1,0 +1,45 @@
+// Moves a small kernel into the products that it feeds. Every task then repeats
+// its work, which for one token can cost less than a launch.
+
+#include "compiler/passes/Passes.h"
+
+using namespace mlir;
+using namespace llmc;
+
+/// Whether the op is cheap, and fits one pass over a whole row.
+static bool suitsPrologue(Operation &op) {
+  if (auto norm = dyn_cast<llm::NormOp>(op))
+    return static_cast<int64_t>(norm.getSpan()) == llm::getWidth(norm);
+  return !isa<kernel::ProductOp, kernel::AttendOp, kernel::MergeOp>(op);
+}
+
+static void fuseInto(kernel::FusedOp consumer,
+                     const compiler::Generator &generator) {
+  SmallVector<kernel::ProductOp> products = consumer.getProducts();
+  if (products.empty() || consumer.hasPrologue())
+    return;
+  auto producer = products.front().getInput().getDefiningOp<kernel::FusedOp>();
+  kernel::SegmentOp segment = producer.getSegments().front();
+  // Other results would have to reach memory from just one of the tasks.
+  if (producer.getNumResults() != 1 ||
+      !llvm::all_of(segment.getOps(), suitsPrologue))
+    return;
+  kernel::ScheduleAttr schedule = generator.choosePrologueSchedule(consumer);
+  if (!schedule)
+    return;
+
+  consumer.setScheduleAttr(schedule);
+  producer.replaceAllUsesWith(segment.getYielded());
+  Block &from = segment.getBody().front(), &to = consumer.getBody().front();
+  to.getOperations().splice(to.begin(), from.getOperations(), from.begin(),
+                            from.getTerminator()->getIterator());
+  producer.erase();
+}
+
+LogicalResult compiler::fusePrologues(ModuleOp module,
+                                      const PassOptions &options) {
+  for (auto entry : module.getOps<kernel::EntryOp>())
+    for (auto fused : entry.getOps<kernel::FusedOp>())
+      fuseInto(fused, *options.generator);
+  return success();
+}

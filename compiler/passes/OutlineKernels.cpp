@@ -1,0 +1,168 @@
+// Turns each kernel into a launch on buffers. Equal kernels are kept once, so
+// the time to generate them does not grow with the model's depth.
+
+#include "compiler/layout/ValueLayout.h"
+#include "compiler/passes/Passes.h"
+
+#include <mlir/IR/IRMapping.h>
+#include <mlir/Transforms/RegionUtils.h>
+
+using namespace mlir;
+using namespace llmc;
+using namespace llmc::compiler;
+using plan::Parameter;
+using plan::Space;
+
+namespace {
+
+class Outliner {
+public:
+  /// Kernels and buffers of weights go before `first`.
+  explicit Outliner(kernel::EntryOp first)
+      : globals(first), builder(first.getLoc(), first.getContext()) {}
+
+  /// Adds the plan of `entry` at the end of the module.
+  void outline(kernel::EntryOp entry);
+
+private:
+  plan::KernelOp getKernel(kernel::FusedOp fused, ArrayRef<Value> inputs);
+  Value getBuffer(Value value);
+  Value countTasks(kernel::ScheduleAttr schedule, Value rows);
+  Value getParameter(Parameter parameter) {
+    return plan::ParameterOp::create(builder, parameter);
+  }
+
+  OpBuilder globals;
+  ImplicitLocOpBuilder builder;
+  llvm::StringMap<plan::KernelOp> kernelsByText;
+  DenseMap<Value, Value> buffers;
+};
+
+} // namespace
+
+/// Such as matvec_4096x14336: the family, the outputs and the inputs.
+static std::string describe(kernel::FusedOp fused) {
+  int64_t width = 0;
+  for (kernel::SegmentOp segment : fused.getSegments())
+    width += segment.getWidth();
+  std::string name =
+      (stringifyFamily(fused.getSchedule()->getFamily()) + "_" + Twine(width))
+          .str();
+  if (auto products = fused.getProducts(); !products.empty())
+    name += "x" + std::to_string(kernel::getColumns(products[0].getInput()));
+  return name;
+}
+
+plan::KernelOp Outliner::getKernel(kernel::FusedOp fused,
+                                   ArrayRef<Value> inputs) {
+  OpBuilder detached(fused.getContext());
+  OwningOpRef<plan::KernelOp> kernel =
+      plan::KernelOp::create(detached, fused.getLoc(), describe(fused));
+  Block *body = detached.createBlock(&kernel->getBody());
+  IRMapping mapping;
+  for (Value input : inputs)
+    mapping.map(input, body->addArgument(input.getType(), input.getLoc()));
+  Operation *copy = detached.clone(*fused, mapping);
+  plan::ReturnOp::create(detached, fused.getLoc(), copy->getResults());
+  // Which layer's cache it is has become a matter of the buffer.
+  copy->walk([](kernel::AppendOp append) { append.setOffset(0); });
+
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  kernel->print(stream, OpPrintingFlags().useLocalScope().assumeVerified());
+  plan::KernelOp &known = kernelsByText[text];
+  if (!known) {
+    known = kernel.release();
+    known.setSymName(
+        (known.getSymName() + "_" + Twine(kernelsByText.size() - 1)).str());
+    globals.insert(known);
+  }
+  return known;
+}
+
+/// The op within a kernel that makes one of its results.
+static Operation *getMaker(OpResult result) {
+  Operation *op = result.getOwner();
+  if (!isa<kernel::FusedOp, kernel::SegmentOp>(op))
+    return op;
+  Operation *yield = op->getRegion(0).front().getTerminator();
+  return getMaker(cast<OpResult>(yield->getOperand(result.getResultNumber())));
+}
+
+Value Outliner::getBuffer(Value value) {
+  Value &buffer = buffers[value];
+  if (buffer)
+    return buffer;
+  Operation *maker = getMaker(cast<OpResult>(value));
+  auto make = [&](Space space, int64_t size, IntegerAttr offset) {
+    return buffer =
+               plan::BufferOp::create(builder, space, size, offset, nullptr);
+  };
+  if (auto step = dyn_cast<kernel::StepOp>(maker))
+    return make(*plan::symbolizeSpace(stringifyStepArray(step.getArray())), 0,
+                builder.getI64IntegerAttr(0));
+
+  int64_t size = getStorageBytes(value.getType());
+  if (isa<llm::WeightOp, llm::ConstantOp>(maker))
+    return buffer = plan::BufferOp::create(
+               globals, value.getLoc(), Space::Weights, size, nullptr, value);
+  if (auto append = dyn_cast<kernel::AppendOp>(maker))
+    return make(Space::Cache, size, append.getOffsetAttr());
+  if (llvm::any_of(value.getUsers(), llvm::IsaPred<llm::OutputOp>))
+    return make(Space::Logits, size, builder.getI64IntegerAttr(0));
+  return make(Space::Scratch, size, nullptr);
+}
+
+Value Outliner::countTasks(kernel::ScheduleAttr schedule, Value rows) {
+  auto constant = [&](int64_t value) -> Value {
+    return arith::ConstantIndexOp::create(builder, value);
+  };
+  Value tokenTiles = schedule.getFamily() == kernel::Family::PrefillAttention
+                         ? getParameter(Parameter::QueryTiles)
+                         : builder.createOrFold<arith::CeilDivUIOp>(
+                               rows, constant(schedule.getTokens()));
+  Value tiles = builder.createOrFold<arith::MulIOp>(
+      tokenTiles, constant(schedule.getTiles()));
+  if (schedule.getResident() == 0)
+    return tiles;
+  Value processors = getParameter(Parameter::Processors);
+  Value limit = builder.createOrFold<arith::MulIOp>(
+      processors, constant(schedule.getResident()));
+  return arith::MinUIOp::create(builder, tiles, limit);
+}
+
+void Outliner::outline(kernel::EntryOp entry) {
+  builder.setInsertionPointToEnd(entry->getBlock());
+  auto plan = plan::EntryOp::create(builder, entry.getMaxTokens(),
+                                    entry.getMaxLogitRows());
+  builder.createBlock(&plan.getBody());
+  for (auto fused : entry.getOps<kernel::FusedOp>()) {
+    SetVector<Value> inputs;
+    getUsedValuesDefinedAbove(fused.getBody(), inputs);
+    SmallVector<Value> arguments;
+    for (Value input : inputs)
+      arguments.push_back(getBuffer(input));
+    for (Value result : fused.getResults())
+      arguments.push_back(getBuffer(result));
+
+    Value rows = getParameter(fused.getDomain() == kernel::Domain::Tokens
+                                  ? Parameter::Tokens
+                                  : Parameter::LogitRows);
+    Value tasks = countTasks(*fused.getSchedule(), rows);
+    plan::LaunchOp::create(builder,
+                           getKernel(fused, inputs.getArrayRef()).getSymName(),
+                           rows, tasks, arguments);
+  }
+}
+
+LogicalResult compiler::outlineKernels(ModuleOp module, const PassOptions &) {
+  auto entries = llvm::to_vector(module.getOps<kernel::EntryOp>());
+  if (entries.empty())
+    return success();
+  Outliner outliner(entries.front());
+  for (kernel::EntryOp entry : entries)
+    outliner.outline(entry);
+  for (kernel::EntryOp entry : entries)
+    entry.erase();
+  return success();
+}

@@ -1,0 +1,29 @@
+// The passes, in the order in which they run. Each has a file and a lit test of
+// its own name.
+
+#pragma once
+
+#include "compiler/codegen/Generator.h"
+
+namespace llmc::compiler {
+
+struct PassOptions {
+  /// The bits of `--quant`, or 0.
+  int quantBits = 0;
+  int64_t quantGroup = 32;
+  bool floatActivations = false;
+  /// Null for the passes on the llm dialect, which know no target.
+  const Generator *generator = nullptr;
+};
+
+using PassFunction = mlir::LogicalResult(mlir::ModuleOp, const PassOptions &);
+
+// On the llm dialect.
+PassFunction quantizeWeights, pairRope;
+// From llm to kernel.
+PassFunction selectRows, specialize, lowerOps, chooseLayouts, fuseEpilogues,
+    chooseSchedules, fusePrologues;
+// From kernel to plan.
+PassFunction outlineKernels, placeBuffers, verifyMemory;
+
+} // namespace llmc::compiler

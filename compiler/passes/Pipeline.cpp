@@ -1,0 +1,98 @@
+// The whole pipeline, as a table.
+
+#include "compiler/passes/Pipeline.h"
+
+#include <mlir/Pass/Pass.h>
+#include <mlir/Pass/PassManager.h>
+#include <mlir/Transforms/Passes.h>
+
+using namespace mlir;
+using namespace llmc;
+using namespace llmc::compiler;
+
+namespace {
+
+struct Step {
+  Phase phase;
+  PassFunction *run;
+  StringLiteral name, description;
+};
+
+constexpr Step steps[] = {
+    {Phase::Llm, quantizeWeights, "quantize-weights",
+     "Give float matrices an integer format"},
+    {Phase::Llm, pairRope, "pair-rope",
+     "Reorder weights so that RoPE turns adjacent columns"},
+
+    {Phase::Kernel, selectRows, "select-rows",
+     "Drop the rows that need no logits as early as possible"},
+    {Phase::Kernel, specialize, "specialize",
+     "Copy the graph for each size of step"},
+    {Phase::Kernel, lowerOps, "lower-ops",
+     "Spell out quantization, the cache and rotations"},
+    {Phase::Kernel, chooseLayouts, "choose-layouts",
+     "Give each matrix its one layout"},
+    {Phase::Kernel, fuseEpilogues, "fuse-epilogues",
+     "Group ops into kernels, behind their producers"},
+    {Phase::Kernel, chooseSchedules, "choose-schedules",
+     "Give each kernel a schedule"},
+    {Phase::Kernel, fusePrologues, "fuse-prologues",
+     "Move small kernels into the products that they feed"},
+
+    {Phase::Plan, outlineKernels, "outline-kernels",
+     "Turn kernels into launches, and keep one of each"},
+    {Phase::Plan, placeBuffers, "place-buffers", "Give each buffer an offset"},
+    {Phase::Plan, verifyMemory, "verify-memory",
+     "Check that live buffers never overlap"},
+};
+
+class StepPass : public PassWrapper<StepPass, OperationPass<ModuleOp>> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(StepPass)
+
+  StepPass(const Step &step, const compiler::PassOptions &options)
+      : step(step), options(options) {}
+
+  StringRef getArgument() const override { return step.name; }
+  StringRef getDescription() const override { return step.description; }
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registerDialects(registry);
+  }
+  void runOnOperation() override {
+    if (failed(step.run(getOperation(), options)))
+      signalPassFailure();
+  }
+
+private:
+  const Step &step;
+  const compiler::PassOptions &options;
+};
+
+} // namespace
+
+LogicalResult compiler::runPhase(Phase phase, ModuleOp module,
+                                 const PassOptions &options) {
+  PassManager manager(module.getContext());
+  // Passes may count on a graph with no dead ops and no repeated ones.
+  if (phase == Phase::Llm) {
+    manager.addPass(createCanonicalizerPass());
+    manager.addPass(createCSEPass());
+  }
+  for (const Step &step : steps) {
+    if (step.phase != phase)
+      continue;
+    manager.addPass(std::make_unique<StepPass>(step, options));
+    manager.addPass(createCSEPass());
+  }
+  return manager.run(module);
+}
+
+void compiler::registerPasses(const PassOptions &options) {
+  for (const Step &step : steps)
+    registerPass([&] { return std::make_unique<StepPass>(step, options); });
+}
+
+void compiler::registerDialects(DialectRegistry &registry) {
+  registry.insert<llm::LlmDialect, kernel::KernelDialect, plan::PlanDialect,
+                  arith::ArithDialect>();
+}

@@ -1,0 +1,65 @@
+// Checks that live buffers never overlap. It shares no logic with the pass that
+// places them: it replays each entry, and notes what each launch overwrites.
+
+#include "compiler/passes/Passes.h"
+
+#include <map>
+
+using namespace mlir;
+using namespace llmc;
+
+namespace {
+
+/// The buffers whose bytes are intact.
+class Memory {
+public:
+  /// Returns the buffers that `buffer` overwrites.
+  SmallVector<plan::BufferOp> claim(plan::BufferOp buffer) {
+    auto &intact = spaces[buffer.getSpace()];
+    SmallVector<plan::BufferOp> lost;
+    auto next = intact.upper_bound(*buffer.getOffset());
+    while (next != intact.end() && next->second.getOffset() < buffer.getEnd()) {
+      lost.push_back(next->second);
+      next = intact.erase(next);
+    }
+    intact[buffer.getEnd()] = buffer;
+    return lost;
+  }
+
+private:
+  /// By their ends.
+  std::map<plan::Space, std::map<uint64_t, plan::BufferOp>> spaces;
+};
+
+} // namespace
+
+static LogicalResult verifyEntry(plan::EntryOp entry) {
+  Memory memory;
+  DenseSet<Operation *> seen, overwritten;
+  for (auto launch : entry.getOps<plan::LaunchOp>()) {
+    for (Value value : launch.getBuffers()) {
+      auto buffer = value.getDefiningOp<plan::BufferOp>();
+      if (!buffer.getOffset())
+        return buffer.emitOpError("has no offset");
+      if (buffer.getSize() == 0 || !seen.insert(buffer).second)
+        continue;
+      for (plan::BufferOp lost : memory.claim(buffer)) {
+        // All but scratch outlives the step.
+        if (buffer.getSpace() != plan::Space::Scratch)
+          return buffer.emitOpError("overlaps a buffer that is always live");
+        overwritten.insert(lost);
+      }
+    }
+    for (Value value : launch.getBuffers())
+      if (overwritten.contains(value.getDefiningOp()))
+        return launch.emitOpError("uses a buffer that another has overwritten");
+  }
+  return success();
+}
+
+LogicalResult compiler::verifyMemory(ModuleOp module, const PassOptions &) {
+  for (auto entry : module.getOps<plan::EntryOp>())
+    if (failed(verifyEntry(entry)))
+      return failure();
+  return success();
+}
