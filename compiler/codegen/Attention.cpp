@@ -1,0 +1,131 @@
+// Tasks, pages and splits of attention.
+
+#include "compiler/codegen/Attention.h"
+
+#include <numbers>
+
+using namespace mlir;
+
+namespace llmc::compiler {
+
+namespace {
+/// Splits are whole pages, all as long as the first but for the last.
+struct Splits {
+  Splits(Expr lastPosition, int64_t most)
+      : pages(lastPosition / kernel::pageTokens + 1),
+        length(ceilDivide(pages, most)) {}
+
+  Expr pages, length;
+};
+} // namespace
+
+Expr getHeadAddress(const Frame &frame, Value cache, Expr page, Expr head) {
+  auto type = cast<kernel::CacheType>(cache.getType());
+  Expr start = frame.getAddress(cache) + wide(page) * type.getStride();
+  return start + head * CacheLayout(type).headBytes;
+}
+
+AttentionTask::AttentionTask(const Frame &frame)
+    : op(kernel::FusedOp(frame.fused).getAttend()),
+      heads(frame.schedule.getColumns() / op.getHeadSize()),
+      headSize(op.getHeadSize()), frame(frame) {
+  int64_t tiles = frame.schedule.getTiles(), groups = op.getHeads() / heads;
+  firstHead = frame.task % groups * heads;
+  part = frame.task % tiles / groups;
+  tile.firstColumn = firstHead * headSize;
+
+  kernel::PartialsType partials = op.getPartials();
+  if (partials) {
+    tile.firstToken = frame.task / tiles;
+    tile.tokens = 1;
+  } else {
+    // Later tokens see more keys, so their tasks start first.
+    Expr number = (frame.tasks - 1 - frame.task) / tiles;
+    Expr skipped = part * frame.schedule.getTokens();
+    Expr first = frame.loadIndex(op.getQueryTiles(), number * 2);
+    Expr left = frame.loadIndex(op.getQueryTiles(), number * 2 + 1) - skipped;
+    hasWork = 0 < left;
+    tile.firstToken = choose(hasWork, first + skipped, first);
+    tile.tokens = minimum(left, frame.schedule.getTokens());
+  }
+  pageList = frame.loadIndex(op.getPageLists(), tile.firstToken);
+  firstPosition = frame.loadIndex(op.getPositions(), tile.firstToken);
+  lastPosition = firstPosition + (tile.tokens - 1);
+
+  Splits splits(lastPosition, partials ? partials.getSplits() : 1);
+  firstPage = partials ? part * splits.length : 0;
+  endPage = minimum(firstPage + splits.length, splits.pages);
+  if (partials)
+    hasWork = firstPage < endPage;
+}
+
+Expr AttentionTask::getHead(Value cache, Expr index) const {
+  Expr page = frame.loadIndex(op.getPageTable(), pageList + index);
+  return getHeadAddress(frame, cache, page, firstHead / op.getGroup());
+}
+
+Expr AttentionTask::loadQuery(Expr token, Expr head, Expr dimension,
+                              int64_t count) const {
+  Expr row = frame.getRowAddress(
+      op.getQuery(), tile.firstToken + minimum(token, tile.tokens - 1));
+  Expr start = row + (firstHead + head) * (headSize * 4);
+  Expr value = load(vectorOf(count, f32()),
+                    start + minimum(dimension, headSize - count) * 4) *
+               (op.getScale().convertToFloat() * std::numbers::log2e);
+  return choose(dimension < headSize, value, 0);
+}
+
+Expr AttentionTask::getPartialsAddress(Expr head) const {
+  PartialsLayout layout(op.getPartials());
+  Expr row = frame.getRowAddress(op, tile.firstToken);
+  Expr splits = row + (firstHead + head) * layout.headBytes;
+  return splits + part * layout.splitBytes;
+}
+
+void AttentionTask::storeSoftmax(Expr head, Expr largest, Expr sum) const {
+  PartialsLayout layout(op.getPartials());
+  store(largest, getPartialsAddress(head) + layout.maximumOffset);
+  store(sum, getPartialsAddress(head) + layout.sumOffset);
+}
+
+Expr mergeSplits(const Frame &frame, kernel::MergeOp op, Expr token,
+                 Expr column, int64_t width) {
+  kernel::PartialsType type = op.getPartials().getType();
+  PartialsLayout layout(type);
+  Expr head = minimum(column / type.getHeadSize(), type.getHeads() - 1);
+  Expr row = frame.getRowAddress(op.getPartials(), token);
+  Expr start = row + head * layout.headBytes;
+  Splits splits(frame.loadIndex(op.getPositions(), token), type.getSplits());
+  Expr count = ceilDivide(splits.pages, splits.length);
+
+  Variable largest(maskedScore), total(0.0), values(splat(0.0, width));
+  // Several splits a turn, so that their loads wait together.
+  constexpr int64_t turn = 4;
+  loop(0, count, turn, [&](Expr first) {
+    Exprs addresses, scores;
+    Expr next = largest;
+    for (int64_t i = 0; i < turn; ++i) {
+      addresses.push_back(start +
+                          minimum(first + i, count - 1) * layout.splitBytes);
+      Expr score = load(f32(), addresses.back() + layout.maximumOffset);
+      scores.push_back(choose(first + i < count, score, maskedScore));
+      next = maximum(next, scores.back());
+    }
+    Expr fade = frame.traits.exp2(largest - next);
+    largest = next;
+    total = total * fade;
+    values = values * fade;
+    for (auto [address, score] : llvm::zip(addresses, scores)) {
+      Expr weight = frame.traits.exp2(score - next);
+      Expr sum = load(f32(), address + layout.sumOffset);
+      Expr part = load(vectorOf(width, f32()),
+                       address + column % type.getHeadSize() * 4);
+      total = multiplyAdd(sum, weight, total);
+      values = multiplyAdd(part, weight, values);
+    }
+  });
+  Expr inverse = 1 / total;
+  return values * inverse;
+}
+
+} // namespace llmc::compiler

@@ -1,0 +1,22 @@
+llmc_mlir_library(llmc-codegen
+  Attention.cpp
+  Evaluator.cpp
+  Expr.cpp
+  Frame.cpp
+  Math.cpp
+  Statements.cpp
+  Stores.cpp
+  Traits.cpp
+  WeightReader.cpp
+  cpu/Attention.cpp
+  cpu/CpuGenerator.cpp
+  cpu/Products.cpp
+  gpu/DecodeAttention.cpp
+  gpu/GpuGenerator.cpp
+  gpu/GpuTraits.cpp
+  gpu/MatMul.cpp
+  gpu/MatVec.cpp
+  gpu/PrefillAttention.cpp
+  gpu/Schedules.cpp
+  gpu/ThreadBlock.cpp)
+target_link_libraries(llmc-codegen PUBLIC llmc-layout llmc-plan-dialect)

@@ -1,0 +1,29 @@
+// What code that is shared by all devices asks of one.
+
+#pragma once
+
+#include "compiler/codegen/Expr.h"
+
+namespace llmc::compiler {
+
+/// The defaults need no special instruction and call no library.
+class Traits {
+public:
+  virtual ~Traits() = default;
+
+  /// Whether the device has instructions to convert f16.
+  virtual bool convertsHalf() const = 0;
+
+  /// f32 from the bits of f16, and back, rounding to the nearest.
+  Expr extendHalf(Expr bits) const;
+  Expr truncateToHalf(Expr value) const;
+
+  /// Two to the power of `x`: zero for a very negative `x`, NaN for NaN.
+  virtual Expr exp2(Expr x) const;
+
+  /// Replaces each byte of the 32-bit `words`, which is below 16, by that entry
+  /// of `codebook`.
+  virtual Expr lookUp(llvm::ArrayRef<int32_t> codebook, Expr words) const;
+};
+
+} // namespace llmc::compiler

@@ -1,0 +1,82 @@
+// Emits reads of a packed matrix. This is the only code in the generators that
+// knows formats; to the rest, a weight is `scale * digit + base`.
+
+#pragma once
+
+#include "compiler/codegen/Traits.h"
+#include "compiler/layout/WeightLayout.h"
+
+namespace llmc::compiler {
+
+/// Which integers stand for the codes.
+enum class Digits {
+  /// Narrow codes count from 0, which is the least work.
+  Stored,
+  /// Codes span all of int8, so that symmetric formats need no base.
+  Signed,
+};
+
+/// A null scale is 1, and a null base is 0.
+struct Factors {
+  Expr scale, base;
+
+  Expr apply(Expr digit) const;
+};
+
+/// Wherever a `row` of a tile is asked for, a null one reads all eight, as a
+/// vector with a row in each lane.
+class WeightReader {
+public:
+  WeightReader(const Traits &traits, llm::MatrixType type, Expr address,
+               Digits digits);
+
+  Expr getRecordAddress(Expr tile, Expr block) const;
+
+  /// Loading factors is apart from decoding them, so that work can go between.
+  Exprs loadFactors(Expr tile, Expr row, Expr column) const;
+  Factors decodeFactors(llvm::ArrayRef<Expr> fields) const;
+
+  /// Digits are unsigned and this wide; or, if 8, signed.
+  int64_t getDigitBits() const;
+  /// The digit that stands for 0, if that is the same throughout the matrix.
+  std::optional<int64_t> getConstantZero() const;
+
+  const Traits &traits;
+  const WeightLayout layout;
+  const Expr address;
+
+private:
+  friend class Record;
+
+  /// How far left the codes move to become digits.
+  int64_t shift = 0;
+  /// The stored code of 0 before any zero factor, less what the shift takes
+  /// off.
+  int64_t bias = 0;
+};
+
+/// The codes of one block of one tile, wherever the record has been copied to.
+class Record {
+public:
+  Record(const WeightReader &reader, Expr address, Expr row)
+      : reader(&reader), address(address), row(row) {}
+
+  /// Loads the whole row at once, as widely as the layout allows. Quads must be
+  /// literals afterwards.
+  void preload();
+
+  /// Four integer digits in each 32-bit word.
+  Expr getDigits(Expr quad) const;
+  /// One digit of any format, as f32.
+  Expr getDigit(Expr quad, Expr inQuad) const;
+
+private:
+  Expr loadField(size_t plane, Expr byte, mlir::Type type) const;
+  Expr getWord(size_t plane, Expr index) const;
+
+  const WeightReader *reader;
+  Expr address, row;
+  llvm::SmallVector<Exprs, 2> preloaded;
+};
+
+} // namespace llmc::compiler

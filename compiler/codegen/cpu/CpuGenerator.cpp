@@ -1,0 +1,134 @@
+// Schedules and entry points of CPU kernels.
+
+#include "compiler/codegen/cpu/Kernels.h"
+
+#include <mlir/Dialect/LLVMIR/LLVMDialect.h>
+
+using namespace mlir;
+
+namespace llmc::compiler {
+namespace {
+
+using kernel::Family;
+
+/// A task runs on one thread, a whole block of columns at a time.
+class Thread : public Team {
+public:
+  int64_t getChunk() const override { return kernel::blockSize; }
+  void forEachChunk(Expr count, int64_t chunk,
+                    function_ref<void(Expr, Expr)> body) const override {
+    loop(0, count, chunk, [&](Expr offset) { body(offset, true); });
+  }
+  Expr sum(Expr value) const override { return value; }
+  Expr exchange(Expr, int64_t) const override {
+    llvm_unreachable("a thread holds whole blocks");
+  }
+};
+
+struct Row {
+  int64_t tokens, resident;
+};
+
+// A few tasks for each thread even out their speeds, and long ones keep the
+// prefetches useful. A matmul's sums for 128 tokens take half of the L1 cache.
+constexpr Row matVec = {.tokens = 1, .resident = 4};
+constexpr Row matMul = {.tokens = 128, .resident = 32};
+constexpr Row rowwise = {.tokens = 8, .resident = 4};
+constexpr int64_t queryTile = 16, attentionSplits = 4;
+
+class CpuGenerator : public Generator {
+public:
+  explicit CpuGenerator(const CpuTraits &traits) : traits(traits) {}
+
+  Conventions getConventions() const override {
+    return {.decodeBuckets = {1},
+            .queryTile = queryTile,
+            .attentionSplits = attentionSplits,
+            .cacheUnit = 1,
+            .prefillsInHalf = false};
+  }
+
+  int64_t getWeightUnit(llm::QuantAttr format) const override {
+    // f16 converts eight adjacent values; all else is shifted out of words.
+    return format.getCode().isF16() ? 2 : 4;
+  }
+
+  kernel::ScheduleAttr chooseSchedule(kernel::FusedOp fused,
+                                      int64_t maxRows) const override;
+
+  /// A launch of one task costs no more than a call, so nothing is gained.
+  kernel::ScheduleAttr choosePrologueSchedule(kernel::FusedOp) const override {
+    return {};
+  }
+
+  KernelResources emit(plan::KernelOp kernel, ModuleOp module) const override;
+
+private:
+  const CpuTraits &traits;
+};
+
+} // namespace
+
+kernel::ScheduleAttr CpuGenerator::chooseSchedule(kernel::FusedOp fused,
+                                                  int64_t maxRows) const {
+  auto make = [&](Family family, Row row, int64_t columns, int64_t parts = 1) {
+    return kernel::ScheduleAttr::get(
+        fused.getContext(), family, row.tokens, columns,
+        countTiles(fused, columns) * parts, row.resident, 0, 0, 0);
+  };
+  if (kernel::AttendOp attend = fused.getAttend()) {
+    int64_t columns = attend.getGroup() * attend.getHeadSize();
+    if (attend.getPartials())
+      return make(Family::DecodeAttention, {1, 0}, columns, attentionSplits);
+    return make(Family::PrefillAttention, {queryTile, 0}, columns);
+  }
+  if (!fused.getProducts().empty())
+    return maxRows == 1 ? make(Family::MatVec, matVec, kernel::blockSize)
+                        : make(Family::MatMul, matMul, kernel::blockSize);
+
+  kernel::SegmentOp segment = fused.getSegments().front();
+  int64_t span = getNormSpan(segment.getBody().front());
+  return make(Family::Rowwise, rowwise,
+              roundUp(segment.getWidth(), span ? span : kernel::blockSize));
+}
+
+KernelResources CpuGenerator::emit(plan::KernelOp kernel,
+                                   ModuleOp module) const {
+  MLIRContext *context = module.getContext();
+  Type pointer = LLVM::LLVMPointerType::get(context);
+  Type word = IntegerType::get(context, 64);
+  FunctionScope function(module, kernel.getSymName(), {pointer, pointer, word},
+                         /*stackSpace=*/0);
+  // Nothing else points into local memory, so its values may stay in registers.
+  cast<LLVM::LLVMFuncOp>(module.getBody()->back())
+      .setArgAttr(1, LLVM::LLVMDialect::getNoAliasAttrName(),
+                  UnitAttr::get(context));
+
+  Exprs arguments;
+  for (size_t i = 0; i < 2 + kernel.getNumBuffers(); ++i)
+    arguments.push_back(
+        load(i < 2 ? word : pointer, function.getParameter(0) + 8 * i));
+  Frame frame(traits, kernel, arguments, function.getParameter(2),
+              function.getParameter(1));
+  Thread thread;
+  switch (frame.schedule.getFamily()) {
+  case Family::Rowwise:
+    emitRowwise(frame, thread);
+    break;
+  case Family::MatVec:
+  case Family::MatMul:
+    cpu::emitProducts(frame, thread, traits);
+    break;
+  case Family::DecodeAttention:
+  case Family::PrefillAttention:
+    cpu::emitAttention(frame, thread);
+    break;
+  }
+  return {.localBytes = frame.getLocalBytes()};
+}
+
+std::unique_ptr<Generator> makeCpuGenerator(const CpuTraits &traits) {
+  return std::make_unique<CpuGenerator>(traits);
+}
+
+} // namespace llmc::compiler

@@ -1,0 +1,149 @@
+// The schedules of GPU kernels. They follow from shapes and from the card's
+// limits; none has been timed.
+
+#include "compiler/codegen/gpu/Kernels.h"
+
+namespace llmc::compiler::gpu {
+namespace {
+
+using kernel::blockSize;
+using kernel::Family;
+
+struct Schedule {
+  Family family;
+  int64_t tokens, columns, waves;
+  int64_t depth = 0, stages = 0;
+  /// As in `AttentionTask`.
+  int64_t parts = 1;
+};
+
+constexpr int64_t queryTile = 64, attentionSplits = 32;
+
+/// Matmul pipelines, best first; a kernel takes the first that fits.
+struct Pipeline {
+  int64_t depth, stages;
+};
+constexpr Pipeline asyncPipelines[] = {{2, 4}, {2, 3}, {1, 4}, {1, 3}, {1, 2}};
+/// Registers hold the stage that is on its way, so a third would only wait.
+constexpr Pipeline registerPipelines[] = {{2, 2}, {1, 2}};
+
+} // namespace
+
+Conventions getConventions() {
+  return {.decodeBuckets = {1, 8},
+          .queryTile = queryTile,
+          .attentionSplits = attentionSplits,
+          .cacheUnit = 8,
+          .prefillsInHalf = true};
+}
+
+static int64_t getMostProducts(kernel::FusedOp fused) {
+  size_t most = 0;
+  for (kernel::SegmentOp segment : fused.getSegments())
+    most = std::max(most, segment.getProducts().size());
+  return most;
+}
+
+static Schedule scheduleMatVec(kernel::FusedOp fused, int64_t maxRows) {
+  // Narrow tiles make enough blocks to fill a card, but one that quantizes its
+  // output must see whole blocks of it.
+  int64_t columns = 16, codeBits = 0;
+  fused.walk([&](kernel::QuantizeOp) { columns = blockSize; });
+  for (kernel::ProductOp product : fused.getProducts())
+    codeBits = std::max(codeBits,
+                        WeightLayout(product.getWeight().getType()).codeBits);
+
+  // A lane keeps 16 words of weights in flight, if the rows are that long.
+  constexpr int64_t waves = 8, wordsInFlight = 16;
+  int64_t lanesInRow = waves * waveLanes / columns;
+  int64_t blocks =
+      BlocksLayout(fused.getProducts().front().getInput().getType()).blocks;
+  int64_t depth = std::clamp<int64_t>(
+      wordsInFlight / (std::max<int64_t>(codeBits, 4) * getMostProducts(fused)),
+      1, ceilDivide(blocks, lanesInRow));
+  return {Family::MatVec, std::min<int64_t>(maxRows, 4), columns, waves, depth};
+}
+
+static Schedule scheduleMatMul(const GpuLimits &limits, kernel::FusedOp fused) {
+  Schedule schedule = {Family::MatMul, 128, 128 / getMostProducts(fused), 8};
+  int64_t blocks =
+      BlocksLayout(fused.getProducts().front().getInput().getType()).blocks;
+  auto fits = [&](Pipeline pipeline) {
+    return blocks % pipeline.depth == 0 &&
+           llvm::all_of(fused.getSegments(), [&](kernel::SegmentOp segment) {
+             return pipeline.stages *
+                        getMatMulStageBytes(segment, schedule.tokens,
+                                            schedule.columns, pipeline.depth) <=
+                    limits.sharedBytes - ThreadBlock::ownBytes;
+           });
+  };
+  llvm::ArrayRef<Pipeline> pipelines = registerPipelines;
+  if (limits.copiesAsync)
+    pipelines = asyncPipelines;
+  Pipeline pipeline = *llvm::find_if(pipelines, fits);
+  schedule.depth = pipeline.depth;
+  schedule.stages = pipeline.stages;
+  return schedule;
+}
+
+static Schedule scheduleAttention(kernel::AttendOp attend) {
+  int64_t headSize = attend.getHeadSize();
+  if (attend.getPartials()) {
+    // Each query head costs a thread registers.
+    int64_t heads = 8;
+    while (attend.getGroup() % heads != 0)
+      --heads;
+    return {.family = Family::DecodeAttention,
+            .tokens = 1,
+            .columns = heads * headSize,
+            .waves = ceilDivide(headSize, waveLanes),
+            .parts = attentionSplits};
+  }
+  // Queries, keys and values must fit in 64 KiB together.
+  int64_t tokens = headSize <= 128 ? queryTile : queryTile / 2;
+  return {.family = Family::PrefillAttention,
+          .tokens = tokens,
+          .columns = headSize,
+          .waves = tokens / waveQueries,
+          .parts = queryTile / tokens};
+}
+
+static Schedule scheduleRowwise(kernel::SegmentOp segment) {
+  constexpr int64_t waveColumns = 4 * waveLanes;
+  int64_t columns = getNormSpan(segment.getBody().front());
+  if (columns == 0)
+    columns = std::min(padToBlocks(segment.getWidth()), 2 * waveColumns);
+  return {Family::Rowwise, 1, columns,
+          std::min<int64_t>(ceilDivide(columns, waveColumns), 8)};
+}
+
+kernel::ScheduleAttr chooseSchedule(const GpuLimits &limits,
+                                    kernel::FusedOp fused, int64_t maxRows) {
+  Schedule schedule = [&] {
+    if (kernel::AttendOp attend = fused.getAttend())
+      return scheduleAttention(attend);
+    if (fused.getProducts().empty())
+      return scheduleRowwise(fused.getSegments().front());
+    return maxRows ? scheduleMatVec(fused, maxRows)
+                   : scheduleMatMul(limits, fused);
+  }();
+  return kernel::ScheduleAttr::get(
+      fused.getContext(), schedule.family, schedule.tokens, schedule.columns,
+      countTiles(fused, schedule.columns) * schedule.parts, /*resident=*/0,
+      schedule.waves, schedule.depth, schedule.stages);
+}
+
+kernel::ScheduleAttr choosePrologueSchedule(kernel::FusedOp fused) {
+  // Blocks stay for many tiles, so that few of them repeat the prologue.
+  constexpr int64_t resident = 3, mostBytes = 32 << 10;
+  kernel::ScheduleAttr old = *fused.getSchedule();
+  mlir::Type input = fused.getProducts().front().getInput().getType();
+  if (old.getFamily() != Family::MatVec || old.getTokens() != 1 ||
+      getStorageBytes(input) > mostBytes)
+    return {};
+  return kernel::ScheduleAttr::get(fused.getContext(), Family::MatVec, 1,
+                                   old.getColumns(), old.getTiles(), resident,
+                                   old.getWaves(), old.getDepth(), 0);
+}
+
+} // namespace llmc::compiler::gpu

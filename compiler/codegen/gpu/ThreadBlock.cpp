@@ -1,0 +1,94 @@
+// Shares work out among a block's threads.
+
+#include "compiler/codegen/gpu/ThreadBlock.h"
+
+namespace llmc::compiler::gpu {
+
+ThreadBlock::ThreadBlock(Frame &frame, const GpuTraits &traits)
+    : traits(traits), waves(frame.schedule.getWaves()),
+      threads(waves * waveLanes), thread(traits.getThreadNumber()),
+      wave(thread / waveLanes), lane(thread % waveLanes),
+      waveSums(frame.allocate(ownBytes)) {}
+
+void ThreadBlock::forEachChunk(
+    Expr count, int64_t chunk,
+    llvm::function_ref<void(Expr, Expr)> body) const {
+  int64_t turn = threads * chunk;
+  bool comesOutEven = count.getInteger() && *count.getInteger() % turn == 0;
+  loop(0, count, turn, [&](Expr first) {
+    Expr offset = first + thread * chunk;
+    if (comesOutEven)
+      body(offset, true);
+    else
+      body(minimum(offset, count - chunk), offset < count);
+  });
+}
+
+Expr ThreadBlock::sum(Expr value) const {
+  value = combineNeighbours(value, waveLanes, add);
+  if (waves == 1)
+    return value;
+  when(equal(lane, 0), [&] { store(value, waveSums + wave * 4); });
+  traits.barrier();
+  Expr total = 0;
+  for (int64_t i = 0; i < waves; ++i)
+    total = load(f32(), waveSums + i * 4) + total;
+  // The next sum writes the same places.
+  traits.barrier();
+  return total;
+}
+
+Expr ThreadBlock::exchange(Expr value, int64_t distance) const {
+  return bitcast(traits.exchange(bitcast(value, i32()), distance),
+                 value.getType());
+}
+
+/// A thread with no item left gets the last, and is not active.
+void Transfer::forEachItem(int64_t count,
+                           llvm::function_ref<void(Expr, Expr)> body) const {
+  for (int64_t first = 0; first < count; first += block.threads) {
+    Expr item = block.thread + first;
+    if (first + block.threads <= count)
+      body(item, true);
+    else
+      body(minimum(item, count - 1), item < count);
+  }
+}
+
+void Transfer::copy(Expr destination, int64_t bytes,
+                    llvm::function_ref<Expr(Expr)> source) {
+  if (block.traits.limits.copiesAsync)
+    return forEachItem(bytes / pieceBytes, [&](Expr piece, Expr active) {
+      Expr offset = piece * pieceBytes;
+      when(active, [&] {
+        block.traits.startCopy(destination + offset, source(offset));
+      });
+    });
+  carry(
+      bytes / pieceBytes,
+      [&](Expr piece) -> Exprs {
+        return {loadConstant(vectorOf(4, i32()), source(piece * pieceBytes))};
+      },
+      [=](Expr piece, llvm::ArrayRef<Expr> loaded) {
+        store(loaded.front(), destination + piece * pieceBytes);
+      });
+}
+
+void Transfer::carry(
+    int64_t count, llvm::function_ref<Exprs(Expr)> fetch,
+    const std::function<void(Expr, llvm::ArrayRef<Expr>)> &deliver) {
+  forEachItem(count, [&](Expr item, Expr active) {
+    pending.emplace_back([=, loaded = fetch(item)] {
+      when(active, [&] { deliver(item, loaded); });
+    });
+  });
+}
+
+void Transfer::finish() {
+  block.traits.closeCopies();
+  for (const std::function<void()> &deliver : pending)
+    deliver();
+  pending.clear();
+}
+
+} // namespace llmc::compiler::gpu
