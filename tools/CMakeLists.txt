@@ -1,2 +1,6 @@
 add_subdirectory(commands)
 add_subdirectory(llmc-rt)
+if(LLMC_BUILD_COMPILER)
+  add_subdirectory(llmc)
+  add_subdirectory(llmc-opt)
+endif()

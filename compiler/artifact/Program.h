@@ -1,0 +1,21 @@
+// Translates the plan dialect to the artifact's schema.
+
+#pragma once
+
+#include "compiler/target/Target.h"
+
+namespace llmc::compiler {
+
+/// One target's plan and kernels.
+struct CompiledTarget {
+  const Target *target;
+  mlir::OwningOpRef<mlir::ModuleOp> plan;
+  llvm::StringMap<KernelResources> resources;
+  Binary binary;
+};
+
+/// Leaves out the images and the weights, which lie in segments.
+std::unique_ptr<schema::ProgramT>
+translateProgram(const CompiledTarget &compiled);
+
+} // namespace llmc::compiler

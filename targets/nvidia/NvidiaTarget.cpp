@@ -1,0 +1,68 @@
+// NVIDIA targets: a cubin, and its PTX for older drivers and newer cards.
+
+#include "compiler/target/Target.h"
+#include "targets/Targets.h"
+#include "targets/nvidia/NvidiaTraits.h"
+#include "targets/nvidia/Ptxas.h"
+
+#include <llvm/IR/Function.h>
+#include <llvm/Support/TargetSelect.h>
+
+using namespace llmc;
+using namespace llmc::compiler;
+
+namespace {
+
+/// Every driver for CUDA 12 compiles PTX 8.0, whichever ptxas made the cubin.
+constexpr const char *ptxVersion = "+ptx80";
+constexpr uint32_t ptxDriver = 12000;
+
+/// sm_80 and sm_90 have more, but their kernels must also run on the later
+/// cards that do not.
+constexpr int64_t sharedBytes = 99 << 10;
+
+class NvidiaTarget : public Target {
+public:
+  NvidiaTarget(uint32_t capability)
+      : Target({getName(capability), schema::DeviceKind::Cuda, capability,
+                "nvptx64-nvidia-cuda", getName(capability), ptxVersion,
+                /*linksAssembly=*/true}),
+        traits(targets::makeNvidiaTraits(sharedBytes)),
+        generator(makeGpuGenerator(*traits)) {}
+
+  const Generator &getGenerator() const override { return *generator; }
+  void checkTools() const override { targets::Ptxas(); }
+
+  void markKernel(llvm::Function &function,
+                  const KernelResources &resources) const override {
+    function.setCallingConv(llvm::CallingConv::PTX_Kernel);
+    function.addFnAttr("nvvm.reqntid", std::to_string(resources.threads));
+  }
+
+  Binary link(llvm::StringRef ptx) const override {
+    targets::Ptxas ptxas;
+    return {.images = {{schema::ImageKind::Cubin,
+                        ptxas.assemble(ptx, description.name),
+                        ptxas.getMinDriver()},
+                       {schema::ImageKind::Ptx, ptx.str() + '\0', ptxDriver}}};
+  }
+
+private:
+  static std::string getName(uint32_t capability) {
+    return "sm_" + std::to_string(capability);
+  }
+
+  std::unique_ptr<GpuTraits> traits;
+  std::unique_ptr<Generator> generator;
+};
+
+} // namespace
+
+void targets::addNvidiaTargets(std::vector<const Target *> &targets) {
+  LLVMInitializeNVPTXTargetInfo();
+  LLVMInitializeNVPTXTarget();
+  LLVMInitializeNVPTXTargetMC();
+  LLVMInitializeNVPTXAsmPrinter();
+  static const NvidiaTarget cards[] = {80, 86, 89, 90};
+  llvm::append_range(targets, llvm::make_pointer_range(cards));
+}

@@ -1,0 +1,39 @@
+// llmc-opt: runs passes on IR, for tests and for people who work on the
+// compiler.
+
+#include "compiler/passes/Pipeline.h"
+#include "compiler/target/Target.h"
+#include "targets/Targets.h"
+
+#include <llvm/Support/CommandLine.h>
+#include <mlir/Tools/mlir-opt/MlirOptMain.h>
+#include <mlir/Transforms/Passes.h>
+
+using namespace llmc;
+namespace cl = llvm::cl;
+
+int main(int argc, char **argv) try {
+  cl::opt<std::string> target("target", cl::desc("As in llmc compile"),
+                              cl::init("x86-64-v3"));
+  cl::opt<int> quantBits("quant-bits", cl::desc("4 or 8"));
+  cl::opt<int> quantGroup("quant-group", cl::desc("Weights for each scale"),
+                          cl::init(32));
+  cl::opt<bool> floatActivations("float-activations",
+                                 cl::desc("Never quantize activations"));
+
+  compiler::PassOptions options;
+  compiler::registerPasses(options);
+  mlir::registerCSEPass();
+  mlir::DialectRegistry registry;
+  compiler::registerDialects(registry);
+  auto [input, output] =
+      mlir::registerAndParseCLIOptions(argc, argv, "llmc-opt", registry);
+
+  options = {quantBits, quantGroup, floatActivations,
+             &targets::findTargets({target}).front()->getGenerator()};
+  return mlir::asMainReturnCode(
+      mlir::MlirOptMain(argc, argv, input, output, registry));
+} catch (const std::exception &error) {
+  llvm::errs() << "llmc-opt: error: " << error.what() << "\n";
+  return 1;
+}

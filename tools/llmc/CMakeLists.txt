@@ -1,0 +1,3 @@
+add_executable(llmc Main.cpp)
+target_link_libraries(llmc PRIVATE
+  llmc-commands llmc-driver llmc-runtime llmc-targets)

@@ -1,0 +1,139 @@
+// llmc: `compile`, and the commands that run what it writes.
+
+#include "compiler/driver/Compile.h"
+#include "compiler/support/Error.h"
+#include "targets/Targets.h"
+#include "tools/commands/Commands.h"
+#include "tools/commands/Report.h"
+
+#include <CLI/CLI.hpp>
+#include <llmc/llmc.h>
+
+using namespace llmc;
+using compiler::Level;
+
+namespace {
+
+/// The flags of `compile` that need translating, and the rest.
+struct CompileFlags {
+  std::vector<std::string> targets = {"native"};
+  std::string quant, activations = "int8", weights, emit;
+  compiler::CompileOptions options;
+};
+
+const std::map<std::string, Level> levels = {{"llm", Level::Llm},
+                                             {"kernel", Level::Kernel},
+                                             {"plan", Level::Plan},
+                                             {"llvm", Level::Llvm},
+                                             {"asm", Level::Assembly}};
+
+} // namespace
+
+static std::vector<std::string>
+expandNative(const std::vector<std::string> &names) {
+  std::vector<std::string> expanded;
+  for (const std::string &name : names) {
+    if (name != "native") {
+      expanded.push_back(name);
+      continue;
+    }
+    const char *native = nullptr;
+    if (llmc_find_native_targets(&native) != LLMC_OK)
+      throw compiler::Error(llmc_last_error());
+    tools::printNote("compiling for this machine: --target {}", native);
+    std::istringstream list(native);
+    for (std::string target; std::getline(list, target, ',');)
+      expanded.push_back(target);
+  }
+  return expanded;
+}
+
+static void runCompile(CompileFlags flags) {
+  compiler::CompileOptions &options = flags.options;
+  if (!flags.emit.empty())
+    options.level = levels.at(flags.emit);
+  if (options.level != Level::Llm)
+    options.targets = targets::findTargets(expandNative(flags.targets));
+  if (!flags.quant.empty())
+    options.quantBits = flags.quant == "int4" ? 4 : 8;
+  options.floatActivations = flags.activations == "float";
+  options.randomWeights = flags.weights == "random";
+  options.note = [](const std::string &line) { tools::printNote("{}", line); };
+  compiler::compile(options);
+}
+
+static void addCompileCommand(CLI::App &app, CompileFlags &flags) {
+  CLI::App &command =
+      *app.add_subcommand("compile", "Compile a model to an artifact");
+  command.callback([&flags] { runCompile(flags); });
+  compiler::CompileOptions &options = flags.options;
+  auto count = CLI::Range(1, INT32_MAX).description("");
+
+  command
+      .add_option("model", options.model,
+                  "A Hugging Face folder, owner/repo[@revision], a .gguf or a "
+                  ".mlir file")
+      ->required()
+      ->type_name("MODEL");
+  command
+      .add_option(
+          "--target", flags.targets,
+          "sm_80, sm_86, sm_89, sm_90, gfx1100, gfx1101, gfx1102, x86-64, "
+          "x86-64-v3, cpu (both x86) or native (default)")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("T,...");
+  command
+      .add_option("-o,--output", options.output,
+                  "The artifact (default: MODEL.llmc, here)")
+      ->type_name("FILE");
+  CLI::Option *quant =
+      command.add_option("--quant", flags.quant, "Quantize float weights")
+          ->check(CLI::IsMember({"int4", "int8"}));
+  command
+      .add_option("--group", options.quantGroup,
+                  "Weights that share a scale (default: 32)")
+      ->check(CLI::Range(16, 1 << 20).description(""))
+      ->check([](const std::string &text) {
+        return std::stoi(text, nullptr, 0) % 16 ? "must be a multiple of 16"
+                                                : "";
+      })
+      ->needs(quant)
+      ->type_name("N");
+  command
+      .add_option("--activations", flags.activations,
+                  "What integer weights are multiplied by (default: int8)")
+      ->check(CLI::IsMember({"int8", "float"}));
+  command
+      .add_option("--weights", flags.weights,
+                  "Take only the shapes, for benchmarks")
+      ->check(CLI::IsMember({"random"}));
+  command
+      .add_option(
+          "--context", options.context,
+          "The context at load (default: the trained length, up to 4096)")
+      ->check(count)
+      ->type_name("N");
+  command
+      .add_option("--sequences", options.sequences,
+                  "The sequences at load (default: 1)")
+      ->check(count)
+      ->type_name("N");
+  CLI::Option *emit =
+      command.add_option("--emit", flags.emit, "Print one level of IR instead")
+          ->check(CLI::IsMember(levels));
+  command
+      .add_option("--save-temps", options.saveTemps,
+                  "Keep each target's LLVM IR and images")
+      ->excludes(emit)
+      ->type_name("DIR");
+}
+
+int main(int argc, char **argv) {
+  CLI::App app("Compiles language models ahead of time, and runs them.",
+               "llmc");
+  CompileFlags flags;
+  addCompileCommand(app, flags);
+  tools::addRuntimeCommands(app);
+  return tools::runCommandLine(app, argc, argv);
+}
