@@ -3,6 +3,7 @@
 #include "compiler/text/Generation.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace llmc::compiler::text {
 
@@ -23,7 +24,7 @@ void readStopTokens(const Json &config, TextAssets &assets) {
 static double readNumber(const Json &config, std::string_view key,
                          double fallback, double low, double high) {
   double value = find<double>(config, key).value_or(fallback);
-  if (!(value >= low && value <= high))
+  if (std::isnan(value) || value < low || value > high)
     fail("`{}` is {}, but should be between {} and {}", key, value, low, high);
   return value;
 }

@@ -13,10 +13,9 @@ from mock_hub import REPOSITORY, MockHub, etag_of
 
 FOLDER = "models--owner--tiny.model"
 WEIGHTS = "model.safetensors"
-UNNEEDED = {
-    name: b"not needed"
-    for name in ("README.md", "pytorch_model.bin", "consolidated.safetensors")
-}
+UNNEEDED = dict.fromkeys(
+    ["README.md", "pytorch_model.bin", "consolidated.safetensors"], b"not needed"
+)
 
 
 def read_files(folder):
@@ -250,7 +249,7 @@ def test_a_terminal_gets_a_bar(user):
     arguments = [*user.arguments(), "--emit", "llm"]
     llmc(*arguments, env=user.env, capture_output=False, stderr=terminal)
     os.close(terminal)
-    with open(screen, "rb") as output:
+    with os.fdopen(screen, "rb") as output:
         shown = output.read1(1 << 16).decode()
     assert f"\r{WEIGHTS:32} [{'=' * 16}] 100%" in shown
 

@@ -125,7 +125,8 @@ TEST_F(Folder, ExplainsFilesThatAreNotJson) {
 }
 
 TEST_F(Folder, RefusesStagesByName) {
-  for (auto [patch, name] : std::vector<std::pair<std::string, std::string>>{
+  for (const auto &[patch, name] :
+       std::vector<std::pair<std::string, std::string>>{
            {R"({"model": {"type": "Unigram"}})", "`Unigram`"},
            {R"({"model": {"dropout": 0.1}})", "`dropout`"},
            {R"({"model": {"end_of_word_suffix": "</w>"}})", "end_of_word"},
@@ -143,7 +144,8 @@ TEST_F(Folder, RefusesStagesByName) {
 }
 
 TEST_F(Folder, RefusesPatternsThatPcre2ReadsDifferently) {
-  for (auto [pattern, name] : std::vector<std::pair<std::string, std::string>>{
+  for (const auto &[pattern, name] :
+       std::vector<std::pair<std::string, std::string>>{
            {R"(\w+)", R"(`\w`)"},
            {"[a-z&&b]", "`&&`"},
            {"[a[bc]]", "`[b`"},
