@@ -1,0 +1,105 @@
+"""Reads an artifact's kernels, and their real binaries through the vendors' tools."""
+
+import json
+import re
+import struct
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import ROOT, llmc
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    #: As the artifact launches it.
+    threads: int
+    shared_bytes: int
+    #: As its binary says.
+    declared_threads: int
+    registers: int
+    scratch_bytes: int
+    opcodes: frozenset[str]
+
+
+def output(*command: object) -> str:
+    return subprocess.check_output([str(word) for word in command], text=True)
+
+
+def extract(artifact: Path, suffix: str) -> Path:
+    """The image of an artifact that has one target."""
+    llmc("inspect", artifact, "--extract", artifact.parent)
+    (image,) = artifact.parent.glob(f"*.{suffix}")
+    return image
+
+
+def launched_kernels(artifact: Path) -> list[tuple[str, int, int]]:
+    """Each kernel's name, threads and shared bytes, from the artifact's header."""
+    header = artifact.with_name("header.bin")
+    with artifact.open("rb") as file:
+        (size,) = struct.unpack("<12xI16x", file.read(32))
+        header.write_bytes(file.read(size))
+    options = ("--json", "--strict-json", "--defaults-json", "--raw-binary")
+    schema = ROOT / "runtime" / "schema" / "artifact.fbs"
+    output("flatc", *options, "-o", header.parent, schema, "--", header)
+    (plan,) = json.loads(header.with_suffix(".json").read_text())["plans"]
+    kernels = plan["programs"][0]["kernels"]
+    return [(k["name"], k["threads"], k["local_bytes"]) for k in kernels]
+
+
+def sections(heading: str, text: str) -> dict[str, str]:
+    """The text after each match of `heading`, by the name that it captures."""
+    parts = re.split(heading, text, flags=re.MULTILINE)
+    return dict(zip(parts[1::2], parts[2::2], strict=True))
+
+
+def number(pattern: str, text: str) -> int:
+    match = re.search(pattern, text, re.DOTALL)
+    assert match, f"nothing matches {pattern}"
+    return int(match[1], 0)
+
+
+def read_cubin(artifact: Path, nvdisasm: str) -> list[Kernel]:
+    listing = output(nvdisasm, extract(artifact, "cubin"))
+    parts = sections(r"^\s*\.section\s+([^,\s]+)", listing)
+
+    def attribute(name: str, kernel: str) -> int:
+        entry = rf"EIATTR_{name}\n[^@]*@\({kernel}\)\s+\S+\s+\.word\s+(\w+)"
+        return number(entry, parts[".nv.info"])
+
+    opcode = re.compile(r"\*/\s+(?:@\S+\s+)?([A-Z][\w.]*)")
+    return [
+        Kernel(
+            name,
+            *launch,
+            number(r"EIATTR_REQNTID.*?\.word\s+(\w+)", parts[f".nv.info.{name}"]),
+            attribute("REGCOUNT", name),
+            attribute("FRAME_SIZE", name),
+            frozenset(opcode.findall(parts[f".text.{name}"])),
+        )
+        for name, *launch in launched_kernels(artifact)
+    ]
+
+
+def read_code_object(artifact: Path) -> list[Kernel]:
+    image = extract(artifact, "hsaco")
+    code = sections(r"^\w+ <(\w+)>:$", output("llvm-objdump-22", "-d", image))
+    notes = output("llvm-readelf-22", "--notes", image).split("\n  - .")
+
+    def field(key: str, kernel: str) -> int:
+        (note,) = (note for note in notes if f" {kernel}.kd\n" in note)
+        return number(rf"\.{key}:\s+(\d+)", note)
+
+    return [
+        Kernel(
+            name,
+            threads,
+            shared_bytes + field("group_segment_fixed_size", name),
+            field("max_flat_workgroup_size", name),
+            field("vgpr_count", name),
+            field("private_segment_fixed_size", name),
+            frozenset(re.findall(r"^\t(\w+)", code[name], re.MULTILINE)),
+        )
+        for name, threads, shared_bytes in launched_kernels(artifact)
+    ]
