@@ -1,0 +1,299 @@
+"""The commands that run an artifact, and the C API under them, on the CPU."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import branching
+import numpy as np
+import pytest
+from harness import BIN_DIR, FLOAT_TOLERANCE, Artifact, llmc, relative_error, run
+
+PROMPT = "Once upon a time"
+
+
+@pytest.fixture(scope="module")
+def stories(compiler, test_data) -> Artifact:
+    return compiler(test_data / "stories260K/stories260K-f32.gguf", target="cpu")
+
+
+@pytest.fixture(scope="module")
+def recorded_text(test_data) -> str:
+    """llama.cpp's 120 greedy tokens after `PROMPT`."""
+    return (test_data / "stories260K/greedy-f32.txt").read_text().strip()
+
+
+@pytest.fixture(scope="module")
+def tiny(compiler, tiny_model) -> Artifact:
+    """A model with no tokenizer."""
+    case = tiny_model("llama")
+    return compiler(case.model, *case.options)
+
+
+def error_of(result: subprocess.CompletedProcess) -> str:
+    assert result.stdout == ""
+    return result.stderr.split("llmc: error: ")[1]
+
+
+@pytest.mark.parametrize(
+    "options", [(), ("--device", "x86-64"), ("--batch", 2, "-t", 1), ("-t", 7)], ids=str
+)
+def test_greedy_text_is_llama_cpps(stories, recorded_text, options):
+    result = stories.run("run", "-p", PROMPT, "-n", 120, "--temp", 0, *options)
+    assert result.stdout == recorded_text + "\n"
+
+
+def test_llmc_rt_and_the_c_example_give_it_too(stories, recorded_text):
+    result = run("llmc-rt", "run", stories.path, "-p", PROMPT, "-n", 120, "--temp", 0)
+    assert result.stdout == recorded_text + "\n"
+    text = run("llmc-example-generate", stories.path, PROMPT).stdout.removesuffix("\n")
+    assert len(text) > 150
+    assert recorded_text.startswith(text)
+
+
+# From `llama-perplexity -c 128 -b 128 --chunks 32`, which rounds activations its way.
+@pytest.mark.parametrize(
+    ("weights", "expected", "tolerance"),
+    [("f32", 122.11, 5e-4), ("Q8_0", 122.25, 5e-3), ("Q4_0", 127.79, 5e-3)],
+)
+def test_perplexity_is_llama_cpps(compiler, test_data, weights, expected, tolerance):
+    artifact = compiler(
+        test_data / f"stories260K/stories260K-{weights}.gguf", target="cpu"
+    )
+    options = (
+        "--text",
+        test_data / "text/alice29.txt",
+        "--context",
+        128,
+        "--chunks",
+        32,
+    )
+    result = json.loads(artifact.run("eval", *options, "--json").stdout)
+    assert result["scored_tokens"] == 32 * 63
+    assert result["perplexity"] == pytest.approx(expected, rel=tolerance)
+    chunked = artifact.run("eval", *options, "--batch", 50).stdout
+    assert float(chunked.removeprefix("perplexity ")) == pytest.approx(
+        expected, rel=tolerance
+    )
+
+
+def test_a_seed_repeats_its_text(stories):
+    def sample(*options):
+        return stories.run("run", "-p", PROMPT, "-n", 60, "--temp", 1.5, *options)
+
+    first = sample()
+    seed = int(re.search(r"seed (\d+)", first.stderr)[1])
+    assert sample("--seed", seed).stdout == first.stdout
+    assert sample("--seed", 1).stdout != sample("--seed", 2).stdout
+
+
+@pytest.mark.parametrize(
+    "option", [("--top-k", 1), ("--top-p", 0), ("--min-p", 1)], ids=str
+)
+def test_each_filter_can_narrow_sampling_to_greedy(stories, recorded_text, option):
+    result = stories.run("run", "-p", PROMPT, "-n", 120, "--temp", 2, *option)
+    assert result.stdout == recorded_text + "\n"
+
+
+@pytest.mark.parametrize("kind", ["presence", "frequency"])
+def test_a_large_penalty_forbids_repeats(tiny, kind):
+    options = (
+        "--tokens",
+        1,
+        "-n",
+        60,
+        "--temp",
+        0,
+        "--no-echo",
+        f"--{kind}-penalty",
+        1e4,
+    )
+    assert len(set(tiny.run("run", *options).stdout.strip().split(","))) == 60
+
+
+def test_streamed_bytes_are_whole_characters(stories):
+    # At this temperature half of all tokens are lone bytes.
+    options = ("-p", "é", "-n", 100, "--temp", 100, "--seed", 1, "--ignore-eos")
+    assert "\ufffd" in stories.run("run", *options, encoding=None).stdout.decode(
+        "utf-8"
+    )
+
+
+def test_generation_ends_at_a_stop_token(compiler, tiny_model, tiny, tmp_path):
+    options = (
+        "--tokens",
+        1,
+        "-n",
+        8,
+        "--temp",
+        0,
+        "--no-echo",
+        "--presence-penalty",
+        1e4,
+    )
+    ids = tiny.run("run", *options).stdout.strip().split(",")
+    case = tiny_model("llama")
+    model = shutil.copytree(case.model, tmp_path / "model")
+    stops = {"eos_token_id": [int(ids[6]), int(ids[3])]}
+    (model / "generation_config.json").write_text(json.dumps(stops))
+    artifact = compiler(model, *case.options)
+    assert artifact.run("run", *options).stdout == ",".join(ids[:3]) + "\n"
+    assert artifact.run("run", *options, "--ignore-eos").stdout == ",".join(ids) + "\n"
+
+
+def test_generation_ends_at_the_context_with_a_note(tiny):
+    result = tiny.run("run", "--tokens", "1,2,3", "--context", 8)
+    # The last token is sampled but never stored.
+    assert len(result.stdout.split(",")) == 9
+    assert "end of the context" in result.stderr
+
+
+def test_prompts_from_files_and_with_markup(stories, tmp_path):
+    def tokenize(*options):
+        return json.loads(stories.run("tokenize", *options).stdout)
+
+    ids = tokenize("-p", PROMPT)
+    assert ids == [403, 407, 261, 378]  # As llama.cpp gives them.
+    assert tokenize("-p", "") == []
+    assert tokenize("-p", "<s>") == [1]
+    assert 1 not in tokenize("-p", "<s>", "--literal")
+
+    file = tmp_path / "prompt é.txt"
+    file.write_text(PROMPT + "\n", encoding="utf-8-sig")
+    assert tokenize("-f", file) == ids
+    file.write_bytes(b"one\r\ntwo\r\n")
+    assert "CRLF" in stories.run("tokenize", "-f", file).stderr
+    for encoding in ("utf-16", "utf-16-le", "cp1252"):
+        file.write_text("café", encoding=encoding)
+        assert "UTF-8" in error_of(stories.run("tokenize", "-f", file, status=1))
+
+    for prompt in ("", "<s>"):
+        assert "read 1 tokens" in stories.run("run", "-p", prompt, "-n", 1).stderr
+
+
+def test_forks_and_truncations_match_fresh_sequences(
+    compiler, tiny_model, target, tmp_path
+):
+    case = tiny_model("llama")
+    artifact = compiler(case.model, *case.options, target=target)
+    ends = np.cumsum([len(ids) for ids in branching.SEQUENCES]) - 1
+    fresh = artifact.logits(branching.SEQUENCES)[ends]
+
+    output = tmp_path / "logits.npy"
+    library = BIN_DIR.parent / "lib/libllmc.so"
+    script = (
+        sys.executable,
+        branching.__file__,
+        library,
+        artifact.path,
+        fresh.shape[1],
+        output,
+    )
+    gpus = (
+        () if target.startswith("x86") else ("--gpus", target, "--ir", artifact.temps)
+    )
+    run("llmc-emulate", *gpus, "--", *script)
+    assert relative_error(np.load(output), fresh) < FLOAT_TOLERANCE
+
+
+def test_bench_reports_what_it_ran(tiny):
+    options = ("-p", 9, "-n", 4, "-d", 5, "-r", 3, "--sequences", 2, "--profile")
+    result = json.loads(tiny.run("bench", *options, "--json").stdout)
+    for phase in ("prefill", "decode"):
+        assert len(result[f"{phase}_samples"]) == 3
+        assert result[f"{phase}_tps"] == np.median(result[f"{phase}_samples"]) > 0
+    assert all(kernel["launches"] % 4 == 0 for kernel in result["decode_kernels"])
+    assert "prefill" not in tiny.run("bench", "-p", 0, "-n", 2).stdout
+
+
+def test_inspect_describes_and_extracts(stories, tmp_path):
+    info = json.loads(
+        stories.run("inspect", "--json", "--extract", tmp_path / "out").stdout
+    )
+    assert (info["vocabulary"], info["tokenizer"]) == (512, True)
+    assert info["file_bytes"] == stories.path.stat().st_size
+    sizes = {
+        f"{each['target']}.x86": each["images"][0]["bytes"] for each in info["programs"]
+    }
+    assert sizes.keys() == {"x86-64.x86", "x86-64-v3.x86"}
+    assert {
+        file.name: file.stat().st_size for file in (tmp_path / "out").iterdir()
+    } == sizes
+    assert "x86-64-v3" in stories.run("inspect").stdout
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: data[: len(data) // 2], "cut short"),
+        (lambda data: b"GGUF" + data, "not an llmc artifact"),
+        (lambda data: data[:8192] + data[8192:].replace(b"\1", b"\2"), "checksum"),
+        (None, "No such file"),
+    ],
+)
+def test_a_bad_file_is_named(tiny, tmp_path, damage, message):
+    file = tmp_path / "bad.llmc"
+    if damage:
+        file.write_bytes(damage(tiny.path.read_bytes()))
+    error = error_of(
+        llmc("eval", file, "--tokens", 1, "--logits", tmp_path / "out.npy", status=1)
+    )
+    assert message in error
+    assert str(file) in error
+    assert set(tmp_path.iterdir()) <= {file}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (
+            ("--tokens", "1,2,3,4,5", "--context", 4),
+            "5 tokens does not fit the context of 4",
+        ),
+        (
+            ("--tokens", "1,2,999999", "--batch", 1),
+            "token 999999 is not in the vocabulary",
+        ),
+        (("--tokens", 1, "--context", 10**9), "trained for"),
+        (("--tokens", 1, "--device", "cuda"), "it was compiled for x86-64-v3"),
+    ],
+)
+def test_a_refused_run_leaves_the_old_output(tiny, tmp_path, options, message):
+    assert message in error_of(tiny.run("run", *options, status=1))
+    output = tmp_path / "out.npy"
+    output.write_text("old")
+    assert message in error_of(tiny.run("eval", *options, "--logits", output, status=1))
+    assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [
+        (output, "old")
+    ]
+
+
+def test_an_output_never_replaces_the_artifact(tiny, tmp_path):
+    file = Path(shutil.copy(tiny.path, tmp_path))
+    (tmp_path / "link").symlink_to(file)
+    for output in (file, tmp_path / "link", tmp_path, tmp_path / "missing/out.npy"):
+        result = llmc("eval", file, "--tokens", 1, "--logits", output, status=1)
+        assert error_of(result).startswith("cannot write")
+    assert file.read_bytes() == tiny.path.read_bytes()
+
+
+def test_text_needs_a_tokenizer(tiny):
+    assert "token ids only" in error_of(tiny.run("run", "-p", PROMPT, status=1))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "",
+        "walk",
+        "run x",
+        "run x -p a -t 0",
+        "eval x --tokens 1",
+        "run x --tokens 1,,2",
+    ],
+)
+def test_bad_usage_exits_with_2(arguments):
+    assert "--help" in error_of(run("llmc-rt", *arguments.split(), status=2))
