@@ -162,10 +162,11 @@ fs::path Fetcher::fetch(bool withWeights) {
 
   for (const char *name : usualFiles)
     if (!remote && !fetchIfPresent(name) && !cache.isKnownAbsent(commit, name))
-      fmt::print(stderr,
-                 "note: {} was never downloaded; if the repository has one, "
-                 "this compile goes without it\n",
-                 name);
+      fmt::print(
+          stderr,
+          "llmc: note: {} was never downloaded; if the repository has one, "
+          "this compile goes without it\n",
+          name);
   return snapshot;
 }
 
@@ -202,7 +203,8 @@ static fs::path fetchModel(const Settings &settings, const ModelName &model,
     fs::path snapshot =
         Fetcher(model, cache, nullptr, *commit).fetch(withWeights);
     if (!settings.offline)
-      fmt::print(stderr, "note: using the cached commit {:.8} of {}: {}\n",
+      fmt::print(stderr,
+                 "llmc: note: using the cached commit {:.8} of {}: {}\n",
                  *commit, model.repository, obstacle);
     return snapshot;
   } catch (const NotCached &missing) {

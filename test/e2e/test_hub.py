@@ -13,6 +13,8 @@ from mock_hub import REPOSITORY, MockHub, etag_of
 
 FOLDER = "models--owner--tiny.model"
 WEIGHTS = "model.safetensors"
+#: Much quicker than a whole compile.
+GRAPH_ONLY = ["--target", "x86-64", "--emit", "llm"]
 UNNEEDED = dict.fromkeys(
     ["README.md", "pytorch_model.bin", "consolidated.safetensors"], b"not needed"
 )
@@ -44,19 +46,17 @@ class User:
         self.output = home / "model.llmc"
         self.env = {"HOME": str(home), "HF_ENDPOINT": endpoint}
 
-    def arguments(self, name=REPOSITORY):
-        return ["compile", name, "--target", "x86-64", "-o", self.output]
+    def run(self, *options, name=REPOSITORY, status=0, **env):
+        return llmc("compile", name, *options, status=status, env=self.env | env).stderr
 
-    def compile(self, *options, name=REPOSITORY, status=0, **env):
-        arguments = [*self.arguments(name), *options]
-        return llmc(*arguments, status=status, env=self.env | env).stderr
+    def compile(self, **settings):
+        return self.run("--target", "x86-64", "-o", self.output, **settings)
 
     def fetch(self, *options, **settings):
-        """Stops at the graph, which is quicker."""
-        return self.compile("--emit", "llm", *options, **settings)
+        return self.run(*GRAPH_ONLY, *options, **settings)
 
-    def fail(self, *options, **settings):
-        message = self.compile(*options, status=1, **settings)
+    def fail(self, **settings):
+        message = self.compile(status=1, **settings)
         assert not self.output.exists()
         return message
 
@@ -139,7 +139,7 @@ def test_a_failed_update_keeps_the_last_snapshot(hub, user, files):
     user.fetch()
     hub.publish(files | {WEIGHTS: b"newer"})
     hub.faults = [403]
-    assert "HTTP 403" in user.compile(status=1)
+    assert "HTTP 403" in user.fail()
     assert user.snapshot() == files
 
 
@@ -235,7 +235,7 @@ def test_waits_for_another_downloader(hub, user, files):
     lock.parent.mkdir(parents=True)
     with lock.open("w") as held:
         fcntl.flock(held, fcntl.LOCK_EX)
-        command = [BIN_DIR / "llmc", *user.arguments()]
+        command = [BIN_DIR / "llmc", "compile", REPOSITORY, *GRAPH_ONLY]
         process = subprocess.Popen(command, env=user.env, stderr=subprocess.PIPE)
         assert any(b"waiting for another" in line for line in process.stderr)
         blob.write_bytes(files[WEIGHTS])
@@ -246,7 +246,7 @@ def test_waits_for_another_downloader(hub, user, files):
 
 def test_a_terminal_gets_a_bar(user):
     screen, terminal = pty.openpty()
-    arguments = [*user.arguments(), "--emit", "llm"]
+    arguments = ["compile", REPOSITORY, *GRAPH_ONLY]
     llmc(*arguments, env=user.env, capture_output=False, stderr=terminal)
     os.close(terminal)
     with os.fdopen(screen, "rb") as output:
