@@ -8,10 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import pytest
-
-pytest.register_assert_rewrite("harness")
-
-from harness import TARGETS, Case, Compiler  # noqa: E402
+from harness import TARGETS, Case, Compiler
 
 HUB_FILES = [
     "config.json",

@@ -69,8 +69,8 @@ public:
         failDamaged(path, fmt::format("the key {:?} appears twice", key));
     }
     std::vector<TensorEntry> entries;
-    for (uint64_t i = 0; i < tensorCount; ++i)
-      entries.push_back(readTensorEntry());
+    std::generate_n(std::back_inserter(entries), tensorCount,
+                    [&] { return readTensorEntry(); });
 
     uint64_t alignment = getAlignment(metadata);
     uint64_t dataStart = (position + alignment - 1) / alignment * alignment;

@@ -99,6 +99,7 @@ TEST_F(Reading, WidensEverySixteenBitFloat) {
     open({{"w", {{1, 1}}}, {"v", {{1 << 16}, toBytes(bits), type}}}, 1, 1,
          "f32", "", ": tensor<65536xf32>");
     std::vector<float> expected;
+    expected.reserve(bits.size());
     for (uint16_t pattern : bits)
       expected.push_back(
           llvm::APFloat(*semantics, llvm::APInt(16, pattern)).convertToFloat());

@@ -1,0 +1,169 @@
+"""Tiny random models of each family match transformers."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import gguf_files
+import pytest
+import tiny_models
+from gguf_files import Type
+from harness import FLOAT_TOLERANCE, Compiler, llmc, relative_error
+from safetensors.numpy import load_file, save_file
+
+FAMILIES = ("llama", "qwen2", "qwen3", "gpt2")
+
+
+@pytest.mark.parametrize("name", tiny_models.TINY_MODELS)
+def test_matches_transformers(compiler, tiny_model, name, target):
+    tiny_model(name).check(compiler, target)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_one_sequence_alone(compiler, tiny_model, name, target):
+    case = tiny_model(name)
+    tokens = case.sequences[0]
+    alone = replace(case, sequences=[tokens], expected=case.expected[: len(tokens)])
+    replace(alone, batches=(len(tokens), 35)).check(compiler, target)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "tensors_per_file"),
+    [
+        ("llama", Type.F32, 0),
+        ("llama-biased", Type.F16, 9),
+        ("qwen2", Type.BF16, 0),
+        ("qwen3", Type.BF16, 0),
+        ("gpt2", Type.F32, 0),
+    ],
+)
+def test_gguf_matches_transformers(
+    compiler, tiny_model, tmp_path, name, kind, tensors_per_file
+):
+    model = tiny_models.build(name)
+    gguf_files.write_model(
+        model, tmp_path / "m.gguf", kind, split_max_tensors=tensors_per_file
+    )
+    replace(tiny_model(name), model=min(tmp_path.iterdir())).check(
+        compiler, "x86-64-v3"
+    )
+
+
+def test_config_of_transformers_4(compiler, tiny_model, tmp_path):
+    case = tiny_model("llama")
+    folder = shutil.copytree(case.model, tmp_path / "old")
+    config = json.loads((folder / "config.json").read_text())
+    config["rope_scaling"] = config.pop("rope_parameters")
+    config["rope_theta"] = config["rope_scaling"].pop("rope_theta")
+    config["torch_dtype"] = config.pop("dtype")
+    del config["head_dim"]
+    # As a Windows editor saves it.
+    text = json.dumps(config, indent=2)
+    (folder / "config.json").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    replace(case, model=folder).check(compiler, "x86-64-v3")
+
+
+@pytest.mark.parametrize("name", ["qwen3", "gpt2"])
+def test_emitted_text_gives_the_same_logits(compiler, tiny_model, tmp_path, name):
+    case = tiny_model(name)
+    text = tmp_path / "model.mlir"
+    text.write_text(
+        llmc("compile", case.model, "--target", "x86-64-v3", "--emit", "llm").stdout
+    )
+    logits = compiler(text, *case.options).logits(case.sequences)
+    assert (logits == compiler(case.model, *case.options).logits(case.sequences)).all()
+
+
+@pytest.mark.parametrize("target", ["x86-64-v3", "sm_86", "gfx1100"])
+def test_same_input_gives_the_same_bytes(tiny_model, tmp_path, target):
+    """Wherever the checkpoint and the artifact lie."""
+    model = tiny_model("qwen2").model
+    moved = shutil.copytree(model, tmp_path / model.name)
+    first, second = (
+        Compiler(tmp_path)(m, "--quant", "int4", target=target) for m in (model, moved)
+    )
+    assert first.path.read_bytes() == second.path.read_bytes()
+
+
+@pytest.mark.parametrize("name", ["llama-biased", "gpt2"])
+def test_int8_stays_close_in_any_batch(compiler, tiny_model, name, target):
+    """Rounding weights and activations to 8 bits costs each product about 1%."""
+    case = replace(
+        tiny_model(name), options=("--quant", "int8"), batches=(48, 46), tolerance=0.1
+    )
+    case.check(compiler, target)
+
+
+def test_the_reference_depends_on_positions(tiny_model):
+    """Or a fault in RoPE or in the cache's order would pass unseen."""
+    for name in FAMILIES:
+        case = tiny_model(name)
+        tokens = case.sequences[0]
+        swapped = tiny_models.reference_logits(
+            tiny_models.build(name), [[*tokens[-2::-1], tokens[-1]]]
+        )
+        last = slice(len(tokens) - 1, len(tokens))
+        assert relative_error(swapped[last], case.expected[last]) > 20 * FLOAT_TOLERANCE
+
+
+def cut_weights(folder):
+    weights = folder / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-100])
+
+
+def remove_weights(folder):
+    (folder / "model.safetensors").unlink()
+
+
+def add_tensor(folder):
+    tensors = load_file(folder / "model.safetensors")
+    save_file(
+        tensors | {"extra": tensors["model.norm.weight"]}, folder / "model.safetensors"
+    )
+
+
+def spoil_a_weight(folder):
+    tensors = load_file(folder / "model.safetensors")
+    tensors["model.layers.1.mlp.down_proj.weight"][-1, -1] = float("nan")
+    save_file(tensors, folder / "model.safetensors")
+
+
+def change_architecture(folder):
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"model_type": "mamba"}))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (shutil.rmtree, "does not exist"),
+        (remove_weights, "no .safetensors file"),
+        (cut_weights, "model.safetensors is cut short"),
+        (add_tensor, '"extra" is unused'),
+        (change_architecture, '"mamba" is not supported'),
+        # Found only while the artifact is being written.
+        (spoil_a_weight, "down_proj.weight"),
+    ],
+)
+def test_a_bad_checkpoint_leaves_no_output(tiny_model, tmp_path, damage, message):
+    folder = shutil.copytree(tiny_model("llama").model, tmp_path / "model")
+    damage(folder)
+    output = tmp_path / "output"
+    output.mkdir()
+    options = ("--target", "x86-64-v3", "--quant", "int4", "-o", output / "model.llmc")
+    result = llmc("compile", folder, *options, status=1)
+    assert message in result.stderr
+    assert not result.stdout
+    assert not list(output.iterdir())
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "config.json", "notes.txt"])
+def test_output_replaces_nothing_but_an_artifact(tiny_model, tmp_path, name):
+    folder = shutil.copytree(tiny_model("llama").model, tmp_path / "model")
+    (folder / "notes.txt").write_text("Keep this.")
+    before = {file: file.read_bytes() for file in folder.iterdir()}
+    result = llmc(
+        "compile", folder, "--target", "x86-64-v3", "-o", folder / name, status=1
+    )
+    assert name in result.stderr
+    assert {file: file.read_bytes() for file in folder.iterdir()} == before
