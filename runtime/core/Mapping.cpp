@@ -55,6 +55,8 @@ Mapping Mapping::ofFile(const std::string &path) {
   Mapping mapping;
   if (status.st_size && !mapping.map(status.st_size, PROT_READ, file.number))
     fail(LLMC_IO_ERROR, "cannot map ", path, ": ", describeErrno());
+  // Where the file system can, what it reads from disk lands on huge pages.
+  madvise(mapping.data(), status.st_size, MADV_HUGEPAGE);
   return mapping;
 }
 

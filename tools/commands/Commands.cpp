@@ -28,10 +28,19 @@ std::pair<CLI::App &, Options &> addCommand(CLI::App &app, const char *name,
   return {*command, *options};
 }
 
+CLI::Option *addPath(CLI::App &command, const char *names, std::string &path,
+                     const char *description) {
+  auto refuseEmpty = [](const std::string &value) {
+    return std::string(value.empty() ? "the name is empty" : "");
+  };
+  return command.add_option(names, path, description)
+      ->check(refuseEmpty)
+      ->type_name("PATH");
+}
+
 void addFile(CLI::App &command, std::string &file) {
-  command.add_option("file", file, "The artifact, from `llmc compile`")
-      ->required()
-      ->type_name("FILE");
+  addPath(command, "file", file, "The artifact, from `llmc compile`")
+      ->required();
 }
 
 CLI::Option *addCount(CLI::App &command, const char *names, auto &count,
@@ -65,9 +74,7 @@ CLI::App &addInputGroup(CLI::App &command) {
 CLI::App &addPromptOptions(CLI::App &command, PromptOptions &options) {
   CLI::App &input = addInputGroup(command);
   input.add_option("-p,--prompt", options.text, "The text");
-  input
-      .add_option("-f,--prompt-file", options.file, "A UTF-8 file of the text")
-      ->type_name("FILE");
+  addPath(input, "-f,--prompt-file", options.file, "A UTF-8 file of the text");
   command.add_flag("--literal", options.literal,
                    "Read markup such as <|im_end|> as plain text");
   return input;
@@ -140,14 +147,10 @@ void addEval(CLI::App &app) {
                 })
           ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   CLI::Option *text =
-      input
-          .add_option("--text", options.textFile,
-                      "A UTF-8 file to score, in windows of --context tokens")
-          ->type_name("FILE");
-  tokens->needs(command
-                    .add_option("--logits", options.logitsFile,
-                                "The .npy file for f32 [tokens, vocabulary]")
-                    ->type_name("FILE")
+      addPath(input, "--text", options.textFile,
+              "A UTF-8 file to score, in windows of --context tokens");
+  tokens->needs(addPath(command, "--logits", options.logitsFile,
+                        "The .npy file for f32 [tokens, vocabulary]")
                     ->needs(tokens));
   addCount(command, "--chunks", options.chunks, "The most windows to score")
       ->needs(text);
@@ -183,10 +186,8 @@ void addInspect(CLI::App &app) {
       addCommand(app, "inspect", "Describe an artifact", inspect);
   addFile(command, options.file);
   command.add_flag("--json", options.json, "Print JSON");
-  command
-      .add_option("--extract", options.extractTo,
-                  "Write the kernels' binaries into this folder")
-      ->type_name("DIR");
+  addPath(command, "--extract", options.extractTo,
+          "Write the kernels' binaries into this folder");
 }
 
 } // namespace

@@ -41,9 +41,9 @@ std::string withoutControls(std::string text) {
 
 void printText(const llmc_artifact_info &info) {
   fmt::print("model       {}\n", withoutControls(info.name));
-  fmt::print("weights     {}{}\n", info.summary,
+  fmt::print("formats     {}{}\n", info.summary,
              info.random_weights ? " (random)" : "");
-  fmt::print("file        {}, by llmc {}\n", formatSize(info.file_bytes),
+  fmt::print("file        {}, by {}\n", formatSize(info.file_bytes),
              info.producer);
   fmt::print("vocabulary  {}, {} tokenizer, stop tokens [{}]\n",
              info.vocabulary, info.has_text ? "with a" : "with no",

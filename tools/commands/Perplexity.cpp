@@ -55,15 +55,15 @@ void measurePerplexity(const EvalOptions &options) {
   tokens.insert(tokens.begin(), leading.begin(), leading.end());
 
   llmc_session_options load = toSessionOptions(options.load);
+  uint32_t least = leastWindow + leading.size();
   if (!load.context)
-    load.context = std::min<size_t>(
-        {defaultWindow, artifact.info().max_context, tokens.size()});
+    load.context = std::min<size_t>({defaultWindow, artifact.info().max_context,
+                                     std::max<size_t>(tokens.size(), least)});
   uint32_t size = load.context;
-  if (size < leastWindow + leading.size() || tokens.size() < size)
+  if (size < least || tokens.size() < size)
     failCommand("cannot score the {} tokens of {} in windows of {}; a window "
                 "needs {} tokens or more, and the text must fill one",
-                tokens.size(), options.textFile, size,
-                leastWindow + leading.size());
+                tokens.size(), options.textFile, size, least);
   uint32_t scoredPerWindow = size - 1 - size / 2;
   load.logit_rows = scoredPerWindow;
   Session session(artifact, load);

@@ -6,9 +6,6 @@ namespace llmc::runtime {
 namespace {
 
 // From cuda.h.
-constexpr int multiprocessorCount = 16;
-constexpr int computeCapabilityMajor = 75;
-constexpr int computeCapabilityMinor = 76;
 constexpr int maxDynamicSharedBytes = 8;
 constexpr int threadLocalCapture = 1;
 
@@ -23,9 +20,9 @@ public:
                 .software = "the NVIDIA driver",
                 .libraries = {"libcuda.so.1"},
                 .noCardAdvice = "check nvidia-smi and CUDA_VISIBLE_DEVICES",
-                .majorAttribute = computeCapabilityMajor,
-                .minorAttribute = computeCapabilityMinor,
-                .multiprocessorAttribute = multiprocessorCount}) {
+                .majorAttribute = 75,
+                .minorAttribute = 76,
+                .multiprocessorAttribute = 16}) {
 #define LLMC_SYMBOL(member, symbol) resolve(member, #symbol);
 #include "runtime/devices/gpu/CudaSymbols.def"
   }

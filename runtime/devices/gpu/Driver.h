@@ -118,6 +118,8 @@ public:
     std::vector<const char *> libraries;
     /// What to check when it finds no card.
     const char *noCardAdvice;
+    /// The numbers, in cuda.h or hip_runtime_api.h, of the device attributes
+    /// for the compute capability and the count of multiprocessors.
     int majorAttribute;
     int minorAttribute;
     int multiprocessorAttribute;

@@ -5,11 +5,6 @@
 namespace llmc::runtime {
 namespace {
 
-// From hip_runtime_api.h.
-constexpr int computeCapabilityMajor = 23;
-constexpr int computeCapabilityMinor = 61;
-constexpr int multiprocessorCount = 63;
-
 class HipDriver final : public Driver {
 public:
   HipDriver()
@@ -19,9 +14,9 @@ public:
                               "libamdhip64.so.5"},
                 .noCardAdvice = "check that you can open /dev/kfd (the render "
                                 "group may), and HIP_VISIBLE_DEVICES",
-                .majorAttribute = computeCapabilityMajor,
-                .minorAttribute = computeCapabilityMinor,
-                .multiprocessorAttribute = multiprocessorCount}) {
+                .majorAttribute = 23,
+                .minorAttribute = 61,
+                .multiprocessorAttribute = 63}) {
 #define LLMC_SYMBOL(member, symbol) resolve(member, #symbol);
 #include "runtime/devices/gpu/HipSymbols.def"
   }
