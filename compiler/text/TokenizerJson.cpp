@@ -145,16 +145,18 @@ void TokenizerJson::amendPrefixSpace(const Json &config) {
     llvm::erase_if(normalizers, isPrefix);
     llvm::erase_if(splitters, isPrefix);
     builder.settings.strip_first_space = false;
-  } else if (legacy) {
-    // Only a splitter sees which piece is first once all added tokens are out.
-    auto prefix = llvm::find_if(normalizers, isPrefix);
-    if (!*legacy && prefix != normalizers.end()) {
-      splitters.insert(splitters.begin(), std::move(*prefix));
-      normalizers.erase(prefix);
-    }
+    return;
+  }
+  // As a normalizer the prefix would also go before an added token's pattern,
+  // and could not tell which piece is first once those tokens are out.
+  if (auto prefix = llvm::find_if(normalizers, isPrefix);
+      prefix != normalizers.end()) {
+    splitters.insert(splitters.begin(), std::move(*prefix));
+    normalizers.erase(prefix);
+  }
+  if (legacy)
     for (Step &step : llvm::make_filter_range(splitters, isPrefix))
       step->only_first = !*legacy;
-  }
 }
 
 /// A string, or a list of named templates.

@@ -123,6 +123,7 @@ def test_split_behaviors(behavior, invert, tmp_path):
         ("llama2", {"legacy": False}),
         ("llama2", {"add_prefix_space": False}),
         ("llama2-normalized-markup", {"legacy": False}),
+        ("llama2-normalized-markup", {"legacy": True}),
         ("metaspace-first", {"legacy": True}),
         ("metaspace-first", {"add_prefix_space": False}),
         ("metaspace-first", {"add_bos_token": False, "add_eos_token": True}),
