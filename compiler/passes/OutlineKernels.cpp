@@ -62,9 +62,10 @@ plan::KernelOp Outliner::getKernel(kernel::FusedOp fused,
   IRMapping mapping;
   for (Value input : inputs)
     mapping.map(input, body->addArgument(input.getType(), input.getLoc()));
-  Operation *copy = detached.clone(*fused, mapping);
+  auto copy = cast<kernel::FusedOp>(detached.clone(*fused, mapping));
   plan::ReturnOp::create(detached, fused.getLoc(), copy->getResults());
-  // Which layer's cache it is has become a matter of the buffer.
+  // Which rows and which layer's cache it has are now up to the launch.
+ copy.setDomain(kernel::Domain::Tokens);
   copy->walk([](kernel::AppendOp append) { append.setOffset(0); });
 
   std::string text;

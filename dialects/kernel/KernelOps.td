@@ -58,7 +58,8 @@ def Kernel_FusedOp : Kernel_Op<"fused",
   let results = (outs Variadic<AnyType>:$results);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{
-    `over` $domain ($schedule^)? attr-dict-with-keyword $body `:` type($results)
+    `over` $domain (`as` $schedule^)? attr-dict-with-keyword $body `:`
+    type($results)
   }];
   let extraClassDeclaration = [{
     llvm::SmallVector<SegmentOp, 4> getSegments();

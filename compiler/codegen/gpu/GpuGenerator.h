@@ -16,6 +16,8 @@ struct GpuLimits {
   int64_t sharedBytes;
   /// Whether global memory can be copied to shared without passing registers.
   bool copiesAsync;
+  /// The sums that a lane can keep in registers beside a matmul's operands.
+  int64_t laneSums;
   /// LLVM's address space for a lane's own variables.
   unsigned stackSpace;
   /// The deepest first.

@@ -65,7 +65,8 @@ static Schedule scheduleMatVec(kernel::FusedOp fused, int64_t maxRows) {
 }
 
 static Schedule scheduleMatMul(const GpuLimits &limits, kernel::FusedOp fused) {
-  Schedule schedule = {Family::MatMul, 128, 128 / getMostProducts(fused), 8};
+  constexpr int64_t side = 128;
+  Schedule schedule = {Family::MatMul, side, side / getMostProducts(fused), side * side / (waveLanes * limits.laneSums)};
   int64_t blocks =
       BlocksLayout(fused.getProducts().front().getInput().getType()).blocks;
   auto fits = [&](Pipeline pipeline) {

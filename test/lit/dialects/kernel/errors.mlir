@@ -1,0 +1,120 @@
+// RUN: llmc-opt %s --split-input-file --verify-diagnostics
+
+// expected-error @below {{blocks hold i8, f16 or f32, not 'i4'}}
+!blocks = !kernel.blocks<32 x i4>
+
+// -----
+
+!rows = tensor<?x32xf32>
+%x = builtin.unrealized_conversion_cast to !rows
+// expected-error @below {{needs a segment}}
+%0 = kernel.fused over tokens {
+  kernel.yield %x : !rows
+} : !rows
+
+// -----
+
+!rows = tensor<?x32xf32>
+%x = builtin.unrealized_conversion_cast to !rows
+%0 = kernel.fused over tokens {
+  %1 = llm.activation relu %x : !rows
+  // expected-error @below {{needs a product to share its kernel}}
+  %2 = kernel.segment {
+    kernel.yield %1 : !rows
+  } : !rows
+  kernel.yield %2 : !rows
+} : !rows
+
+// -----
+
+!rows = tensor<?x32xf32>
+!blocks = !kernel.blocks<32 x f32>
+!matrix = !llm.matrix<32 x 32, #llm.quant<f32>>
+%x = builtin.unrealized_conversion_cast to !blocks
+%y = builtin.unrealized_conversion_cast to !blocks
+%w = llm.weight "w" : !matrix
+// expected-error @below {{has products of different inputs}}
+%0 = kernel.fused over tokens {
+  %1 = kernel.segment {
+    %2 = kernel.product %x, %w : !blocks, !matrix -> !rows
+    %3 = kernel.product %y, %w : !blocks, !matrix -> !rows
+    kernel.yield %2 : !rows
+  } : !rows
+  kernel.yield %1 : !rows
+} : !rows
+
+// -----
+
+!rows = tensor<?x32xf32>
+!blocks = !kernel.blocks<32 x f32>
+!matrix = !llm.matrix<32 x 32, #llm.quant<f32>>
+%x = builtin.unrealized_conversion_cast to !blocks
+%w = llm.weight "w" : !matrix
+%0 = kernel.fused over tokens {
+  // expected-error @below {{has more than 2 products}}
+  %1 = kernel.segment {
+    %2 = kernel.product %x, %w : !blocks, !matrix -> !rows
+    %3 = kernel.product %x, %w : !blocks, !matrix -> !rows
+    %4 = kernel.product %x, %w : !blocks, !matrix -> !rows
+    kernel.yield %2 : !rows
+  } : !rows
+  kernel.yield %1 : !rows
+} : !rows
+
+// -----
+
+!rows = tensor<?x32xf32>
+%x = builtin.unrealized_conversion_cast to !rows
+%y = builtin.unrealized_conversion_cast to tensor<?x16xf32>
+%0 = kernel.fused over tokens {
+  %1 = kernel.segment {
+    // expected-error @below {{is not as wide as its segment}}
+    %2 = llm.activation relu %y : tensor<?x16xf32>
+    kernel.yield %x : !rows
+  } : !rows
+  kernel.yield %1 : !rows
+} : !rows
+
+// -----
+
+!rows = tensor<?x32xf32>
+!blocks = !kernel.blocks<32 x i8>
+%x = builtin.unrealized_conversion_cast to !rows
+%0 = kernel.fused over tokens {
+  // expected-error @below {{needs chunks of 32 columns, but its heads allow only 8}}
+  %1 = kernel.segment {
+    %2 = llm.norm rms %x span 8 epsilon 0.0 : !rows
+    %3 = kernel.quantize %2 : !rows -> !blocks
+    kernel.yield %3 : !blocks
+  } : !blocks
+  kernel.yield %1 : !blocks
+} : !blocks
+
+// -----
+
+!rows = tensor<?x32xf32>
+%x = builtin.unrealized_conversion_cast to tensor<?x16xf32>
+%0 = kernel.fused over tokens {
+  // expected-error @below {{must give its parent's results, one or more}}
+  kernel.yield %x : tensor<?x16xf32>
+} : !rows
+
+// -----
+
+!rows = tensor<?x32xf32>
+!blocks = !kernel.blocks<32 x i8>
+!matrix = !llm.matrix<32 x 32, #llm.quant<f32>>
+%x = builtin.unrealized_conversion_cast to !blocks
+%w = llm.weight "w" : !matrix
+// expected-error @below {{needs integer weights for integer activations}}
+%0 = kernel.product %x, %w : !blocks, !matrix -> !rows
+
+// -----
+
+!blocks = !kernel.blocks<2 x f32>
+!matrix = !llm.matrix<32 x 2, #llm.quant<f32, permutation [1, 0]>>
+!rows = tensor<?x32xf32>
+%x = builtin.unrealized_conversion_cast to !blocks
+%w = llm.weight "w" : !matrix
+// expected-error @below {{leaves permutations to kernel.permute}}
+%0 = kernel.product %x, %w : !blocks, !matrix -> !rows

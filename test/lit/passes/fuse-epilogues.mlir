@@ -1,0 +1,92 @@
+// RUN: llmc-opt %s --fuse-epilogues | FileCheck %s
+
+!rows = tensor<?x64xf32>
+!blocks = !kernel.blocks<64 x f32>
+!matrix = !llm.matrix<64 x 64, #llm.quant<f32>>
+%w = llm.weight "w" : !matrix
+
+// A feed-forward layer. Gate and up become one segment; the norm cannot follow a
+// product, and starts a kernel.
+// CHECK-LABEL: kernel.entry tokens 1
+// CHECK: %[[FIRST:.*]]:2 = kernel.fused over tokens
+// CHECK-NEXT: kernel.segment
+// CHECK-NEXT: llm.embed
+// CHECK-NEXT: llm.norm
+// CHECK-NEXT: kernel.quantize
+// CHECK: kernel.fused
+// CHECK-NEXT: kernel.segment
+// CHECK-NEXT: kernel.product %[[FIRST]]#1
+// CHECK-NEXT: llm.activation
+// CHECK-NEXT: kernel.product %[[FIRST]]#1
+// CHECK-NEXT: llm.mul
+// CHECK-NEXT: %[[HIDDEN:.*]] = kernel.quantize
+// CHECK-NEXT: kernel.yield %[[HIDDEN]] :
+// CHECK: kernel.fused
+// CHECK-NEXT: kernel.segment
+// CHECK-NEXT: kernel.product
+// CHECK-NEXT: llm.add %[[FIRST]]#0
+// CHECK: kernel.fused
+// CHECK-NEXT: kernel.segment
+// CHECK-NEXT: llm.norm
+// CHECK: kernel.fused over logit_rows
+// CHECK-NEXT: kernel.segment
+// CHECK-NEXT: kernel.select
+kernel.entry tokens 1 logit_rows 1 {
+  %tokens = kernel.step tokens
+  %selected = kernel.step logit_rows
+  %x = llm.embed %w[%tokens] : !matrix -> !rows
+  %0 = llm.norm rms %x span 64 epsilon 0.0 : !rows
+  %1 = kernel.quantize %0 : !rows -> !blocks
+  %gate = kernel.product %1, %w : !blocks, !matrix -> !rows
+  %up = kernel.product %1, %w : !blocks, !matrix -> !rows
+  %2 = llm.activation silu %gate : !rows
+  %3 = llm.mul %2, %up : !rows, !rows
+  %4 = kernel.quantize %3 : !rows -> !blocks
+  %5 = kernel.product %4, %w : !blocks, !matrix -> !rows
+  %6 = llm.add %x, %5 : !rows, !rows
+  %7 = llm.norm rms %6 span 64 epsilon 0.0 : !rows
+  %8 = kernel.select %7[%selected] : !rows
+  llm.output %8 : !rows
+}
+
+// Three products of one input share a kernel, but only two can share a segment.
+// CHECK-LABEL: kernel.entry tokens 2
+// CHECK: kernel.quantize
+// CHECK: %[[SUMS:.*]]:2 = kernel.fused
+// CHECK-NEXT: kernel.segment
+// CHECK-NEXT: kernel.product
+// CHECK-NEXT: kernel.product
+// CHECK-NEXT: llm.add
+// CHECK: kernel.segment
+// CHECK-NEXT: kernel.product
+// CHECK: kernel.fused
+// CHECK-NEXT: kernel.segment
+// CHECK-NEXT: llm.add %[[SUMS]]#0, %[[SUMS]]#1
+kernel.entry tokens 2 logit_rows 1 {
+  %tokens = kernel.step tokens
+  %x = llm.embed %w[%tokens] : !matrix -> !rows
+  %0 = kernel.quantize %x : !rows -> !blocks
+  %a = kernel.product %0, %w : !blocks, !matrix -> !rows
+  %b = kernel.product %0, %w : !blocks, !matrix -> !rows
+  %c = kernel.product %0, %w : !blocks, !matrix -> !rows
+  %1 = llm.add %a, %b : !rows, !rows
+  %2 = llm.add %1, %c : !rows, !rows
+  llm.output %2 : !rows
+}
+
+// Norms of two spans part, and so does a block that would cross heads.
+// CHECK-LABEL: kernel.entry tokens 3
+// CHECK: llm.norm rms %{{.*}} span 64
+// CHECK: kernel.fused
+// CHECK: llm.norm rms %{{.*}} span 8
+// CHECK: kernel.fused
+// CHECK: kernel.quantize
+kernel.entry tokens 3 logit_rows 1 {
+  %tokens = kernel.step tokens
+  %x = llm.embed %w[%tokens] : !matrix -> !rows
+  %0 = llm.norm rms %x span 64 epsilon 0.0 : !rows
+  %1 = llm.norm rms %0 span 8 epsilon 0.0 : !rows
+  %2 = kernel.quantize %1 : !rows -> !blocks
+  %3 = kernel.product %2, %w : !blocks, !matrix -> !rows
+  llm.output %3 : !rows
+}

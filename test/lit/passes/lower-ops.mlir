@@ -1,0 +1,83 @@
+// RUN: llmc-opt %s --lower-ops --target=sm_86 --split-input-file | FileCheck %s
+// RUN: llmc-opt %s --lower-ops --target=sm_86 --split-input-file --float-activations \
+// RUN:   | FileCheck %s --check-prefix=FLOAT
+
+// Integer weights meet int8. Floats reach a matmul as f16, and a matvec as they are.
+// CHECK-LABEL: kernel.entry tokens 0 logit_rows 1
+// CHECK: kernel.quantize {{.*}} !kernel.blocks<32 x i8>
+// CHECK: kernel.quantize {{.*}} !kernel.blocks<32 x f16>
+// CHECK: kernel.select
+// CHECK: kernel.quantize {{.*}} !kernel.blocks<32 x f32>
+// FLOAT-NOT: x i8>
+// FLOAT: kernel.select
+!rows = tensor<?x32xf32>
+!int4 = !llm.matrix<32 x 32, #llm.quant<si4, scales [<f16 per [1, 32]>]>>
+!half = !llm.matrix<32 x 32, #llm.quant<f16>>
+%int4 = llm.weight "a" : !int4
+%half = llm.weight "b" : !half
+kernel.entry tokens 0 logit_rows 1 {
+  %x = builtin.unrealized_conversion_cast to !rows
+  %selected = kernel.step logit_rows
+  %0 = llm.linear %x, %int4 : !rows, !int4 -> !rows
+  %1 = llm.linear %0, %half : !rows, !half -> !rows
+  %2 = kernel.select %1[%selected] : !rows
+  %3 = llm.linear %2, %half : !rows, !half -> !rows
+  llm.output %3 : !rows
+}
+
+// -----
+
+// A matrix's permutation moves to its input.
+// CHECK: %[[ORDER:.*]] = llm.constant dense<[2, 0, 1]>
+// CHECK: %[[W:.*]] = llm.weight "w" : !llm.matrix<3 x 3, #llm.quant<f32>>
+// CHECK: %[[X:.*]] = kernel.permute %{{.*}}[%[[ORDER]]]
+// CHECK: %[[BLOCKS:.*]] = kernel.quantize %[[X]]
+// CHECK: kernel.product %[[BLOCKS]], %[[W]]
+!matrix = !llm.matrix<3 x 3, #llm.quant<f32, permutation [2, 0, 1]>>
+%w = llm.weight "w" : !matrix
+kernel.entry tokens 1 logit_rows 1 {
+  %x = builtin.unrealized_conversion_cast to tensor<?x3xf32>
+  %0 = llm.linear %x, %w : tensor<?x3xf32>, !matrix -> tensor<?x3xf32>
+  llm.output %0 : tensor<?x3xf32>
+}
+
+// -----
+
+// Halves are paired, turned and put back; the last two columns stay.
+// CHECK-DAG: %[[THERE:.*]] = llm.constant dense<[0, 3, 1, 4, 2, 5, 6, 7]>
+// CHECK-DAG: %[[BACK:.*]] = llm.constant dense<[0, 2, 4, 1, 3, 5, 6, 7]>
+// CHECK-DAG: %[[TABLE:.*]] = llm.constant dense<[-4.{{0*}}e+00, 4.{{0*}}e+00, -2.{{0*}}e+00, 2.{{0*}}e+00, -1.{{0*}}e+00, 1.{{0*}}e+00, 0.{{0*}}e+00, 0.{{0*}}e+00]>
+// CHECK: %[[PAIRED:.*]] = kernel.permute %{{.*}}[%[[THERE]]]
+// CHECK: %[[TURNED:.*]] = kernel.rotate %[[PAIRED]], %{{.*}}, %[[TABLE]]
+// CHECK: kernel.permute %[[TURNED]][%[[BACK]]]
+kernel.entry tokens 1 logit_rows 1 {
+  %x = builtin.unrealized_conversion_cast to tensor<?x8xf32>
+  %0 = llm.rope halves %x head_size 8 frequencies [4.0, 2.0, 1.0] : tensor<?x8xf32>
+  llm.output %0 : tensor<?x8xf32>
+}
+
+// -----
+
+// A head of 64 takes 4 KiB of a page. Decode splits and merges; prefill does not.
+// CHECK-LABEL: kernel.entry tokens 8
+// CHECK: kernel.append {{.*}} at 0 {{.*}} !kernel.cache<keys, 1 x 64, unit 8, stride 20480>
+// CHECK: kernel.append {{.*}} at 4096 {{.*}} !kernel.cache<values,
+// CHECK: %[[PARTIALS:.*]] = kernel.attend {{.*}} -> !kernel.partials<1 x 64, splits 32>
+// CHECK: kernel.merge %[[PARTIALS]]
+// CHECK: kernel.append {{.*}} at 8192
+// CHECK: kernel.append {{.*}} at 12288
+// CHECK-LABEL: kernel.entry tokens 0
+// CHECK: kernel.attend {{.*}} -> tensor<?x64xf32>
+// CHECK-NOT: kernel.merge
+!rows = tensor<?x64xf32>
+kernel.entry tokens 8 logit_rows 1 {
+  %x = builtin.unrealized_conversion_cast to !rows
+  %0 = llm.attention %x, %x, %x head_size 64 scale 1.0 : !rows, !rows
+  %1 = llm.attention %0, %0, %0 head_size 64 scale 1.0 : !rows, !rows
+  llm.output %1 : !rows
+}
+kernel.entry tokens 0 logit_rows 1 {
+  %x = builtin.unrealized_conversion_cast to !rows
+  %0 = llm.attention %x, %x, %x head_size 64 scale 1.0 : !rows, !rows
+  llm.output %0 : !rows
+}

@@ -1,0 +1,37 @@
+// RUN: llmc-opt %s --quantize-weights --quant-bits=4 --quant-group=64 \
+// RUN:   --split-input-file --verify-diagnostics --mlir-print-local-scope | FileCheck %s
+
+!rows = tensor<?x64xf32>
+!matrix = !llm.matrix<64 x 64, #llm.quant<bf16>>
+llm.model "m" context 64 {
+  // CHECK: "tokens" : {{.*}}<si8, scales [<f16 per [1, 32]>]>
+  %token_table = llm.weight "tokens" : !matrix
+  // CHECK: "positions" : {{.*}}<bf16>
+  %position_table = llm.weight "positions" : !matrix
+  // CHECK: "body" : {{.*}}<si4, scales [<f16 per [1, 64]>]>
+  %body = llm.weight "body" : !matrix
+  // CHECK: "head" : {{.*}}<si8, scales [<f16 per [1, 32]>]>
+  %head = llm.weight "head" : !matrix
+  // CHECK: "bias" : tensor<64xf32>
+  %bias = llm.weight "bias" : tensor<64xf32>
+  %tokens = llm.input tokens
+  %positions = llm.input positions
+  %0 = llm.embed %token_table[%tokens] : !matrix -> !rows
+  %1 = llm.embed %position_table[%positions] : !matrix -> !rows
+  %2 = llm.add %0, %1 : !rows, !rows
+  %3 = llm.linear %2, %body : !rows, !matrix -> !rows
+  %4 = llm.linear %3, %head : !rows, !matrix -> !rows
+  %5 = llm.add %4, %bias : !rows, tensor<64xf32>
+  llm.output %5 : !rows
+}
+
+// -----
+
+!matrix = !llm.matrix<64 x 64, #llm.quant<si8, scales [<f16 per [1, 32]>]>>
+llm.model "m" context 64 {
+  // expected-error @below {{--quant takes float weights, but table is already quantized}}
+  %table = llm.weight "table" : !matrix
+  %tokens = llm.input tokens
+  %0 = llm.embed %table[%tokens] : !matrix -> tensor<?x64xf32>
+  llm.output %0 : tensor<?x64xf32>
+}

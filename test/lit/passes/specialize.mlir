@@ -1,0 +1,20 @@
+// RUN: llmc-opt %s --specialize --target=sm_86 | FileCheck %s
+
+// CHECK: %[[W:.*]] = llm.weight
+// CHECK-NOT: llm.weight
+// CHECK: kernel.entry tokens 1 logit_rows 1
+// CHECK:   llm.embed %[[W]]
+// CHECK: kernel.entry tokens 8 logit_rows 1
+// CHECK: kernel.entry tokens 8 logit_rows 8
+// CHECK: kernel.entry tokens 0 logit_rows 1
+// CHECK: kernel.entry tokens 0 logit_rows 8
+// CHECK: kernel.entry tokens 0 logit_rows 0
+// CHECK:   llm.embed %[[W]]
+// CHECK-NOT: llm.model
+!matrix = !llm.matrix<16 x 16, #llm.quant<f32>>
+llm.model "m" context 8 {
+  %w = llm.weight "w" : !matrix
+  %tokens = llm.input tokens
+  %x = llm.embed %w[%tokens] : !matrix -> tensor<?x16xf32>
+  llm.output %x : tensor<?x16xf32>
+}
