@@ -27,6 +27,8 @@ struct Conventions {
 struct KernelResources {
   int64_t threads = 0;
   int64_t localBytes = 0;
+  /// The blocks that must fit on one multiprocessor, which limits their registers.
+  int64_t residentBlocks = 1;
 };
 
 /// There is one generator for all CPUs and one for all GPUs.

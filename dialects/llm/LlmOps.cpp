@@ -5,6 +5,17 @@
 using namespace mlir;
 using namespace llmc::llm;
 
+static ParseResult parseFloats(OpAsmParser &parser, DenseF32ArrayAttr &floats) {
+  return parser.parseCustomAttributeWithFallback(floats);
+}
+
+/// The attribute's own printer drops digits, which would change the model.
+static void printFloats(OpAsmPrinter &printer, Operation *, DenseF32ArrayAttr floats) {
+  printer << "[";
+  llvm::interleaveComma(floats.asArrayRef(), printer, [&](float value) { printer.printFloat(APFloat(value)); });
+  printer << "]";
+}
+
 #define GET_OP_CLASSES
 #include "dialects/llm/Ops.cpp.inc"
 

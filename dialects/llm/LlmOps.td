@@ -170,8 +170,8 @@ def Llm_RopeOp : Llm_Op<"rope", [Pure, AllTypesMatch<["input", "result"]>]> {
                        Llm_Count:$head_size, DenseF32ArrayAttr:$frequencies);
   let results = (outs Llm_Rows:$result);
   let assemblyFormat = [{
-    $pairing $input `head_size` $head_size `frequencies` $frequencies attr-dict
-    `:` type($input)
+    $pairing $input `head_size` $head_size `frequencies`
+    custom<Floats>($frequencies) attr-dict `:` type($input)
   }];
   let hasVerifier = 1;
 }

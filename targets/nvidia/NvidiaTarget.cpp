@@ -37,6 +37,8 @@ public:
                   const KernelResources &resources) const override {
     function.setCallingConv(llvm::CallingConv::PTX_Kernel);
     function.addFnAttr("nvvm.reqntid", std::to_string(resources.threads));
+    // Left to itself, ptxas spills to reach an occupancy of its own choice.
+    function.addFnAttr("nvvm.minctasm", std::to_string(resources.residentBlocks));
   }
 
   Binary link(llvm::StringRef ptx) const override {

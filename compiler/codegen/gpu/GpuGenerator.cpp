@@ -83,7 +83,7 @@ KernelResources GpuGenerator::emit(plan::KernelOp kernel,
     break;
   }
   assert(frame.getLocalBytes() <= traits.limits.sharedBytes);
-  return {block.threads, frame.getLocalBytes()};
+  return {block.threads, frame.getLocalBytes(), gpu::getResidentBlocks(frame.schedule)};
 }
 
 std::unique_ptr<Generator> makeGpuGenerator(const GpuTraits &traits) {

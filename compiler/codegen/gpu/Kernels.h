@@ -23,5 +23,7 @@ Conventions getConventions();
 kernel::ScheduleAttr chooseSchedule(const GpuLimits &limits,
                                     kernel::FusedOp fused, int64_t maxRows);
 kernel::ScheduleAttr choosePrologueSchedule(kernel::FusedOp fused);
+/// As in `KernelResources`.
+int64_t getResidentBlocks(kernel::ScheduleAttr schedule);
 
 } // namespace llmc::compiler::gpu

@@ -134,16 +134,23 @@ kernel::ScheduleAttr chooseSchedule(const GpuLimits &limits,
       schedule.waves, schedule.depth, schedule.stages);
 }
 
+int64_t getResidentBlocks(kernel::ScheduleAttr schedule) {
+  // Matvec hides the time that its loads take behind other waves.
+  if (schedule.getFamily() != Family::MatVec)
+    return 1;
+  return schedule.getTokens() == 1 ? 3 : 2;
+}
+
 kernel::ScheduleAttr choosePrologueSchedule(kernel::FusedOp fused) {
   // Blocks stay for many tiles, so that few of them repeat the prologue.
-  constexpr int64_t resident = 3, mostBytes = 32 << 10;
+  constexpr int64_t mostBytes = 32 << 10;
   kernel::ScheduleAttr old = *fused.getSchedule();
   mlir::Type input = fused.getProducts().front().getInput().getType();
   if (old.getFamily() != Family::MatVec || old.getTokens() != 1 ||
       getStorageBytes(input) > mostBytes)
     return {};
   return kernel::ScheduleAttr::get(fused.getContext(), Family::MatVec, 1,
-                                   old.getColumns(), old.getTiles(), resident,
+                                   old.getColumns(), old.getTiles(), getResidentBlocks(old),
                                    old.getWaves(), old.getDepth(), 0);
 }
 

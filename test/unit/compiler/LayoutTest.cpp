@@ -4,6 +4,7 @@
 #include "compiler/layout/ValueLayout.h"
 
 #include <gtest/gtest.h>
+#include <mlir/IR/OwningOpRef.h>
 
 #include <random>
 #include <set>
