@@ -70,6 +70,8 @@ class Graph:
         self.positions = np.concatenate([np.arange(length) for length in lengths])
         self.lines = ["%tokens = llm.input tokens"]
         self.tensors: dict[str, Stored] = {}
+        #: Tokens for which f32 arithmetic might round an activation the other way.
+        self.near_ties: set[int] = set()
 
     def op(self, text: str, kind: str, data: np.ndarray) -> Value:
         name = f"%{len(self.lines)}"
@@ -104,6 +106,16 @@ class Graph:
         kind = f"tensor<?x{len(matrix.data)}xf32>"
         text = f"linear {x.name}, {matrix.name} : {x.type}, {matrix.type} -> {kind}"
         return self.op(text, kind, x.data @ matrix.data.T)
+
+    def rounded(self, x: Value) -> Value:
+        """`x` as integer weights meet it. This adds no op: the compiler does."""
+        blocks = x.data.reshape(-1, 32)
+        scales = np.abs(blocks).max(axis=1, keepdims=True) / 127
+        codes = blocks / scales
+        is_close = np.abs(codes % 1 - 0.5).reshape(x.data.shape).min(axis=1) < 1e-3
+        self.near_ties |= set(np.concatenate(self.sequences)[is_close])
+        values = np.rint(codes) * scales
+        return Value(x.name, x.type, values.reshape(x.data.shape))
 
     def project(self, x: Value, outputs: int) -> Value:
         inputs = x.data.shape[1]

@@ -58,6 +58,49 @@ def quantized_linear(
     return graph.save(path, output, BATCHES, "int8", INTEGER_TOLERANCE)
 
 
+def feed_forward(graph: Graph, kind: Type, prologues: bool) -> Value:
+    """Paired products, with an epilogue that makes the next input."""
+
+    def linear(x: Value, outputs: int) -> Value:
+        matrix = random_matrix(graph.random, kind, outputs, x.data.shape[1])
+        x = x if kind in FLOAT_TYPES else graph.rounded(x)
+        return graph.linear(x, graph.weight(matrix))
+
+    y = exact_input(graph, 4096)
+    x = graph.norm("rms", y, span=4096)
+    # A kernel that makes both inputs cannot become a prologue.
+    if prologues:
+        y = exact_input(graph, 4096)
+    hidden = graph.mul(graph.activation("silu", linear(x, 96)), linear(x, 96))
+    return graph.add(linear(hidden, OUTPUTS), linear(y, OUTPUTS))
+
+
+def feed_forward_case(kind: Type, prologues: bool, path: Path) -> Case:
+    graph = Graph(LENGTH)
+    output = feed_forward(graph, kind, prologues)
+    if kind in FLOAT_TYPES:
+        return graph.save(path, output, BATCHES)
+    # The reference has the same codes only for tokens that come near no tie.
+    clear = [token for token in graph.sequences[0] if token not in graph.near_ties]
+    graph = Graph(LENGTH)
+    graph.sequences = [np.resize(clear, LENGTH).tolist()]
+    output = feed_forward(graph, kind, prologues)
+    return graph.save(path, output, BATCHES, "int8", INTEGER_TOLERANCE)
+
+
+def reordered_linear(path: Path) -> Case:
+    """Act-order: the stored columns meet the inputs in another order."""
+    graph = Graph(LENGTH)
+    order = graph.random.permutation(160)
+    matrix = graph.weight(
+        random_matrix(graph.random, Type.Q4_1, OUTPUTS, len(order)),
+        FORMATS[Type.Q4_1].removesuffix(">") + f", permutation {order.tolist()}>",
+    )
+    x = graph.input(len(order))
+    output = graph.linear(Value(x.name, x.type, x.data[:, order]), matrix)
+    return graph.save(path, output, BATCHES)
+
+
 def mixed_linear(path: Path) -> Case:
     """Several formats read one input, as the Q, K and V of a Q4_K_M file do."""
     graph = Graph(LENGTH)
@@ -160,6 +203,14 @@ KERNEL_CASES: dict[str, Callable[[Path], Case]] = {
     "linear-int8-172": partial(quantized_linear, 8, "f16", 32, 172),
     "linear-int4-group16": partial(quantized_linear, 4, "f32", 16, 172),
     "linear-int4-group128": partial(quantized_linear, 4, "f16", 128, 4544),
+    "linear-act-order": reordered_linear,
+    **{
+        f"feed-forward-{kind.name}{'-prologues' * prologues}": partial(
+            feed_forward_case, kind, prologues
+        )
+        for prologues in (False, True)
+        for kind in (Type.Q4_0, Type.Q8_0, Type.BF16)
+    },
     "linear-mixed": mixed_linear,
     "large-activations": large_activations,
     "embeddings": embeddings,

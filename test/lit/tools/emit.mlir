@@ -3,9 +3,9 @@
 // RUN: %{compile} --emit llm > %t.llm
 // RUN: %{compile} --emit kernel --target sm_86 > %t.kernel
 // RUN: %{compile} --emit plan --target sm_86 > %t.plan
-// RUN: llmc-opt %t.llm | diff -B - %t.llm
-// RUN: llmc-opt %t.kernel | diff -B - %t.kernel
-// RUN: llmc-opt %t.plan | diff -B - %t.plan
+// RUN: llmc-opt %t.llm | head -n -1 | diff - %t.llm
+// RUN: llmc-opt %t.kernel | head -n -1 | diff - %t.kernel
+// RUN: llmc-opt %t.plan | head -n -1 | diff - %t.plan
 // RUN: FileCheck %s --check-prefix=PLAN < %t.plan
 // RUN: %{compile} --emit llvm --target gfx1100 | FileCheck %s --check-prefix=LLVM
 // RUN: %{compile} --emit asm --target x86-64-v3,sm_89 | FileCheck %s --check-prefix=ASM
