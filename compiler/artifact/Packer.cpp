@@ -86,7 +86,8 @@ void compiler::packTiles(llm::WeightOp weight, const MatrixReader &reader,
   Bytes extracted;
   int64_t endRow = std::min(endTile * tileRows, weight.getRows());
   for (int64_t row = firstTile * tileRows; row < endRow; ++row) {
-    int64_t tile = row / tileRows - firstTile, inTile = row % tileRows;
+    int64_t slot = layout.getSlot(row / tileRows - firstTile, tiles);
+    int64_t inTile = row % tileRows;
     reader.read(weight.getStoredRow(row), source);
     source.codes.resize(layout.blocks * kernel::blockSize *
                         getFieldBytes(layout.format.getCode()));
@@ -95,19 +96,27 @@ void compiler::packTiles(llm::WeightOp weight, const MatrixReader &reader,
       if (isInteger)
         extractPlane(layout, plane, source.codes, extracted);
       placePlane(layout, plane, isInteger ? extracted : source.codes, inTile,
-                 &codes[tile * layout.getTileBytes()]);
+                 &codes[slot * layout.getTileBytes()]);
     }
     for (auto [plane, fields, packed] :
          llvm::zip_equal(layout.factors, source.factors, factors))
       spread(fields.data(), plane.fieldBytes, fields.size() / plane.fieldBytes,
-             &packed[tile * plane.getTileBytes() +
+             &packed[slot * plane.getTileBytes() +
                      plane.getOffset<int64_t>(inTile, 0)],
              plane.getOffset<int64_t>(0, 1));
   }
 
-  sink(firstTile * layout.getTileBytes(), codes);
+  auto sinkStreams = [&](int64_t offset, llvm::ArrayRef<uint8_t> bytes) {
+    size_t tileBytes = bytes.size() / tiles,
+           share = bytes.size() / layout.streams;
+    for (int64_t stream = 0; stream < layout.streams; ++stream)
+      sink(offset +
+               layout.getSlot(firstTile + stream, layout.tiles) * tileBytes,
+           bytes.slice(stream * share, share));
+  };
+  sinkStreams(0, codes);
   for (auto [plane, packed] : llvm::zip_equal(layout.factors, factors))
-    sink(plane.offset + firstTile * plane.getTileBytes(), packed);
+    sinkStreams(plane.offset, packed);
 }
 
 static void sinkWords(llvm::ArrayRef<uint32_t> words, ByteSink sink) {

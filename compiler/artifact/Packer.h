@@ -10,7 +10,8 @@ namespace llmc::compiler {
 /// Takes bytes and their offset from the start of the weight.
 using ByteSink = llvm::function_ref<void(uint64_t, llvm::ArrayRef<uint8_t>)>;
 
-/// Packs the tiles `[firstTile, endTile)` of a matrix.
+/// Packs the tiles `[firstTile, endTile)` of a matrix. Both are multiples of
+/// the layout's streams.
 void packTiles(llm::WeightOp weight, const MatrixReader &reader,
                int64_t firstTile, int64_t endTile, ByteSink sink);
 

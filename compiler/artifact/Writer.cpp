@@ -81,7 +81,8 @@ void Writer::addJobs(uint32_t segment, plan::BufferOp buffer) {
   constexpr int64_t jobBytes = 1 << 20;
   WeightLayout layout(type);
   std::shared_ptr<MatrixReader> reader = weights->openMatrix(weight);
-  int64_t step = ceilDivide(jobBytes, layout.getTileBytes());
+  int64_t step =
+      roundUp(ceilDivide(jobBytes, layout.getTileBytes()), layout.streams);
   for (int64_t first = 0; first < layout.tiles; first += step)
     add([=, end = std::min(first + step, layout.tiles)](ByteSink sink) {
       packTiles(weight, *reader, first, end, sink);

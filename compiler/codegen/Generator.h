@@ -27,7 +27,8 @@ struct Conventions {
 struct KernelResources {
   int64_t threads = 0;
   int64_t localBytes = 0;
-  /// The blocks that must fit on one multiprocessor, which limits their registers.
+  /// The blocks that must fit on one multiprocessor, which limits their
+  /// registers.
   int64_t residentBlocks = 1;
 };
 
@@ -38,8 +39,7 @@ public:
 
   virtual Conventions getConventions() const = 0;
 
-  /// As in `#kernel.layout`.
-  virtual int64_t getWeightUnit(llm::QuantAttr format) const = 0;
+  virtual kernel::LayoutAttr chooseLayout(llm::QuantAttr format) const = 0;
 
   /// `maxRows` is the most rows that the kernel will see, or 0 for any number.
   virtual kernel::ScheduleAttr chooseSchedule(kernel::FusedOp fused,

@@ -43,19 +43,24 @@ std::optional<int64_t> WeightReader::getConstantZero() const {
 }
 
 Expr WeightReader::getRecordAddress(Expr tile, Expr block) const {
-  return address + wide(tile) * layout.getTileBytes() +
+  return address +
+         wide(layout.getSlot(tile, layout.tiles)) * layout.getTileBytes() +
          block * layout.recordBytes;
+}
+
+Expr WeightReader::getFactorAddress(const WeightLayout::FactorPlane &plane,
+                                    Expr tile, Expr row, Expr column) const {
+  return address + plane.offset +
+         wide(layout.getSlot(tile, layout.tiles)) * plane.getTileBytes() +
+         plane.getOffset(row, column / plane.factor.getColumns());
 }
 
 Exprs WeightReader::loadFactors(Expr tile, Expr row, Expr column) const {
   Exprs fields;
-  for (const WeightLayout::FactorPlane &plane : layout.factors) {
-    Expr start = address + plane.offset + wide(tile) * plane.getTileBytes();
-    Expr group = column / plane.factor.getColumns();
+  for (const WeightLayout::FactorPlane &plane : layout.factors)
     fields.push_back(
         loadConstant(forRows(row, integer(8 * plane.fieldBytes)),
-                     start + plane.getOffset(getFirstRow(row), group)));
-  }
+                     getFactorAddress(plane, tile, getFirstRow(row), column)));
   return fields;
 }
 

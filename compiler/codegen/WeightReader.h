@@ -31,6 +31,8 @@ public:
                Digits digits);
 
   Expr getRecordAddress(Expr tile, Expr block) const;
+  Expr getFactorAddress(const WeightLayout::FactorPlane &plane, Expr tile,
+                        Expr row, Expr column) const;
 
   /// Loading factors is apart from decoding them, so that work can go between.
   Exprs loadFactors(Expr tile, Expr row, Expr column) const;

@@ -17,14 +17,15 @@ WeightLayout::WeightLayout(llm::MatrixType type)
       tiles(padToBlocks(type.getRows()) / tileRows),
       blocks(ceilDivide(type.getColumns(), kernel::blockSize)),
       recordBytes(tileRows * kernel::blockSize * codeBits / 8) {
-  int64_t unit = mlir::cast<kernel::LayoutAttr>(type.getLayout()).getUnit();
+  auto layout = mlir::cast<kernel::LayoutAttr>(type.getLayout());
+  streams = layout.getStreams();
   for (int64_t firstBit = 0; firstBit < codeBits;
        firstBit += planes.back().bits) {
     CodePlane &plane = planes.emplace_back();
     plane.bits = llvm::bit_floor<uint64_t>(codeBits - firstBit);
     plane.firstBit = firstBit;
     plane.offset = recordBytes * firstBit / codeBits;
-    plane.unit = std::min(unit, plane.getRowBytes());
+    plane.unit = std::min(layout.getUnit(), plane.getRowBytes());
   }
 
   bytes = tiles * getTileBytes();

@@ -9,7 +9,8 @@ namespace llmc::compiler {
 
 /// A matrix is cut into *tiles* of 8 rows and *blocks* of 32 columns. The codes
 /// of one block of one tile are a *record*; records follow each other along a
-/// tile, then tile after tile. The factors come after all the codes.
+/// tile. Tiles are dealt out in turn to a few *streams*, which lie one after
+/// another. The factors come after all the codes, in the same order.
 ///
 /// Integer codes are cut into *planes* of 8, 4, 2 or 1 bits, so 6 = 4 + 2. A
 /// row's share of a `b`-bit plane is `b` 32-bit words. Four adjacent columns
@@ -71,6 +72,12 @@ public:
 
   int64_t getTileBytes() const { return blocks * recordBytes; }
 
+  /// Where a tile stands among `count` that are stored together.
+  template <typename Index>
+  Index getSlot(Index tile, int64_t count) const {
+    return tile % streams * (count / streams) + tile / streams;
+  }
+
   /// Stored integer codes exceed the format's by this much: narrow ones are
   /// stored unsigned and 8-bit ones signed, as the instructions want them.
   int64_t getCodeBias() const;
@@ -82,7 +89,7 @@ public:
   int64_t codeBits;
   /// Rows are filled up to a multiple of 32, and columns too.
   int64_t tiles, blocks;
-  int64_t recordBytes;
+  int64_t recordBytes, streams;
   llvm::SmallVector<CodePlane> planes;
   /// In the order of `QuantAttr::getFactors()`.
   llvm::SmallVector<FactorPlane> factors;

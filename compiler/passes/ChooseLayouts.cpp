@@ -12,8 +12,8 @@ LogicalResult compiler::chooseLayouts(ModuleOp module,
     auto type = dyn_cast<llm::MatrixType>(weight.getType());
     if (!type)
       continue;
-    auto layout = kernel::LayoutAttr::get(
-        context, options.generator->getWeightUnit(type.getFormat()));
+    kernel::LayoutAttr layout =
+        options.generator->chooseLayout(type.getFormat());
     weight.getResult().setType(llm::MatrixType::get(
         context, type.getRows(), type.getColumns(), type.getFormat(), layout));
   }

@@ -59,10 +59,11 @@ def Kernel_LayoutAttr : AttrDef<Kernel_Dialect, "Layout"> {
   let summary = "How a matrix is packed";
   let description = [{
     Eight rows take turns, each giving `unit` bytes of its codes at a time: what
-    one lane loads. `WeightLayout` has the whole of it.
+    one lane loads. These tiles are dealt out to `streams` stretches of memory.
+    `WeightLayout` has the whole of it.
   }];
-  let parameters = (ins "int64_t":$unit);
-  let assemblyFormat = "`<` `unit` $unit `>`";
+  let parameters = (ins "int64_t":$unit, "int64_t":$streams);
+  let assemblyFormat = "`<` `unit` $unit `,` `streams` $streams `>`";
 }
 
 def Kernel_ScheduleAttr : AttrDef<Kernel_Dialect, "Schedule"> {

@@ -48,9 +48,10 @@ public:
             .prefillsInHalf = false};
   }
 
-  int64_t getWeightUnit(llm::QuantAttr format) const override {
+  kernel::LayoutAttr chooseLayout(llm::QuantAttr format) const override {
     // f16 converts eight adjacent values; all else is shifted out of words.
-    return format.getCode().isF16() ? 2 : 4;
+    return kernel::LayoutAttr::get(
+        format.getContext(), format.getCode().isF16() ? 2 : 4, cpu::streams);
   }
 
   kernel::ScheduleAttr chooseSchedule(kernel::FusedOp fused,

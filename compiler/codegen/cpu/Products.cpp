@@ -16,17 +16,16 @@ namespace {
 using kernel::blockSize;
 
 constexpr int64_t lanes = WeightLayout::tileRows;
-/// The weight tiles of one output tile. They are read side by side, since
-/// memory gives one core more from several streams than from one.
-constexpr int64_t streams = blockSize / lanes;
+
 constexpr int64_t sumRowBytes = blockSize * 4;
-constexpr int64_t cacheLine = 64, prefetchDistance = 1024;
+constexpr int64_t cacheLine = 64, prefetchDistance = 1024,
+                  factorPrefetchDistance = 256;
 
 class Product {
 public:
   Product(const Frame &frame, const CpuTraits &traits, kernel::ProductOp op,
           Tile tile, Expr sums)
-      : frame(frame), traits(traits), op(op),
+      : frame(frame), traits(traits), blocks(op.getInput()),
         weights(frame.getReader(op.getWeight(), Digits::Stored)),
         inputs(op.getInput().getType()), tile(tile),
         firstTile(wide(tile.firstColumn / lanes)), sums(sums),
@@ -45,11 +44,12 @@ private:
   }
   /// Gives each token's block of inputs and row of sums.
   void forEachToken(Expr block, function_ref<void(Expr, Expr)> body) const {
-    Expr first = frame.getBlockAddress(kernel::ProductOp(op).getInput(),
-                                       tile.firstToken, block);
-    loopUnrolled(wide(tile.tokens), isMatVec ? 1 : 2, [&](Expr token) {
-      Expr input = first + token * inputs.blockBytes;
-      body(input, sums + token * sumRowBytes);
+    Variable input(frame.getBlockAddress(blocks, tile.firstToken, block)),
+        row(sums);
+    loopUnrolled(tile.tokens, isMatVec ? 1 : 2, [&](Expr) {
+      body(input, row);
+      input = input + inputs.blockBytes;
+      row = row + sumRowBytes;
     });
   }
   Record getRecord(Expr block, Expr stream) const {
@@ -62,7 +62,7 @@ private:
 
   const Frame &frame;
   const CpuTraits &traits;
-  kernel::ProductOp op;
+  Value blocks;
   WeightReader weights;
   BlocksLayout inputs;
   Tile tile;
@@ -91,23 +91,15 @@ void Product::prefetch(Expr block) {
       intrinsic("llvm.prefetch", {},
                 {start + offset, /*write=*/0, /*locality=*/3, /*data=*/1});
   };
-  // Near its end, a stream moves on to its tile of the next 32 columns.
   const WeightLayout &layout = weights.layout;
-  Expr ahead =
-      block +
-      std::min(ceilDivide(prefetchDistance, layout.recordBytes), layout.blocks);
-  ahead = choose(ahead < layout.blocks, ahead,
-                 ahead + (streams - 1) * layout.blocks);
-  for (int64_t stream = 0; stream < streams; ++stream)
-    touch(weights.getRecordAddress(firstTile + stream, ahead),
+  for (int64_t stream = 0; stream < streams; ++stream) {
+    Expr tile = firstTile + stream;
+    touch(weights.getRecordAddress(tile, block) + prefetchDistance,
           layout.recordBytes);
-
-  // The factors of those next columns are few enough to fetch whole.
-  for (const WeightLayout::FactorPlane &plane : layout.factors) {
-    int64_t share = ceilDivide(streams * plane.getTileBytes(), layout.blocks);
-    Expr next = weights.address + plane.offset +
-                (firstTile + streams) * plane.getTileBytes();
-    touch(next + block * share, share);
+    for (const WeightLayout::FactorPlane &plane : layout.factors)
+      touch(weights.getFactorAddress(plane, tile, 0, block * blockSize) +
+                factorPrefetchDistance,
+            1);
   }
 }
 

@@ -19,7 +19,10 @@ public:
   explicit GpuGenerator(const GpuTraits &traits) : traits(traits) {}
 
   Conventions getConventions() const override { return gpu::getConventions(); }
-  int64_t getWeightUnit(llm::QuantAttr) const override { return 16; }
+  kernel::LayoutAttr chooseLayout(llm::QuantAttr format) const override {
+    return kernel::LayoutAttr::get(format.getContext(), /*unit=*/16,
+                                   /*streams=*/1);
+  }
   kernel::ScheduleAttr chooseSchedule(kernel::FusedOp fused,
                                       int64_t maxRows) const override {
     return gpu::chooseSchedule(traits.limits, fused, maxRows);
@@ -83,7 +86,8 @@ KernelResources GpuGenerator::emit(plan::KernelOp kernel,
     break;
   }
   assert(frame.getLocalBytes() <= traits.limits.sharedBytes);
-  return {block.threads, frame.getLocalBytes(), gpu::getResidentBlocks(frame.schedule)};
+  return {block.threads, frame.getLocalBytes(),
+          gpu::getResidentBlocks(frame.schedule)};
 }
 
 std::unique_ptr<Generator> makeGpuGenerator(const GpuTraits &traits) {

@@ -17,12 +17,14 @@ namespace {
 struct Layout : testing::Test {
   Layout() { context.loadDialect<kernel::KernelDialect>(); }
 
-  llm::MatrixType getMatrix(int64_t rows, int64_t columns, int bits, int64_t unit) {
+  llm::MatrixType getMatrix(int64_t rows, int64_t columns, int bits,
+                            int64_t unit) {
     auto format = llm::QuantAttr::get(
         builder.getIntegerType(bits, /*isSigned=*/false),
         builder.getAttr<llm::FactorAttr>(builder.getF16Type(), 1, 32));
-    return builder.getType<llm::MatrixType>(rows, columns, format,
-                                            builder.getAttr<kernel::LayoutAttr>(unit));
+    return builder.getType<llm::MatrixType>(
+        rows, columns, format,
+        builder.getAttr<kernel::LayoutAttr>(unit, /*streams=*/16 / unit));
   }
 
   mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
@@ -53,7 +55,7 @@ TEST_F(Layout, FourBitsTakeWhatGgufTakes) {
 }
 
 TEST_F(Layout, CodesAreWhereTheHeaderSays) {
-  constexpr int64_t rows = 19, columns = 172;
+  constexpr int64_t rows = 51, columns = 172;
   for (int bits = 1; bits <= 8; ++bits) {
     for (int64_t unit : {4, 16}) {
       llm::MatrixType type = getMatrix(rows, columns, bits, unit);
@@ -62,8 +64,8 @@ TEST_F(Layout, CodesAreWhereTheHeaderSays) {
           llm::WeightOp::create(builder, builder.getUnknownLoc(), type, "w"));
       RandomCodes reader(columns, bits);
       std::vector<uint8_t> packed(layout.bytes);
-      for (int64_t tile = 0; tile < layout.tiles; ++tile)
-        packTiles(*weight, reader, tile, tile + 1,
+      for (int64_t tile = 0; tile < layout.tiles; tile += 4)
+        packTiles(*weight, reader, tile, tile + 4,
                   [&](uint64_t offset, llvm::ArrayRef<uint8_t> bytes) {
                     ASSERT_LE(offset + bytes.size(), packed.size());
                     llvm::copy(bytes, &packed[offset]);
@@ -73,17 +75,22 @@ TEST_F(Layout, CodesAreWhereTheHeaderSays) {
       for (int64_t row = 0; row < rows; ++row) {
         reader.read(row, source);
         for (int64_t column = 0; column < columns; ++column) {
-          int64_t record = row / 8 * layout.getTileBytes() + column / 32 * layout.recordBytes;
+          int64_t record =
+              layout.getSlot(row / 8, layout.tiles) * layout.getTileBytes() +
+              column / 32 * layout.recordBytes;
           int64_t quad = column % 32 / 4;
           int code = 0;
           for (const WeightLayout::CodePlane &plane : layout.planes) {
             uint8_t byte =
-                packed[record + plane.getOffset(row % 8, quad % plane.bits * 4 + column % 4)];
+                packed[record + plane.getOffset(row % 8, quad % plane.bits * 4 +
+                                                             column % 4)];
             code |= (byte >> quad / plane.bits * plane.bits) % (1 << plane.bits)
                     << plane.firstBit;
           }
-          ASSERT_EQ(code, static_cast<uint8_t>(source.codes[column] + layout.getCodeBias()))
-              << bits << " bits, unit " << unit << ", at " << row << ", " << column;
+          ASSERT_EQ(code, static_cast<uint8_t>(source.codes[column] +
+                                               layout.getCodeBias()))
+              << bits << " bits, unit " << unit << ", at " << row << ", "
+              << column;
         }
       }
     }
@@ -93,7 +100,8 @@ TEST_F(Layout, CodesAreWhereTheHeaderSays) {
 TEST_F(Layout, CacheElementsFillAHead) {
   for (auto role : {kernel::CacheRole::Keys, kernel::CacheRole::Values}) {
     for (int64_t unit : {1, 8}) {
-      CacheLayout layout(builder.getType<kernel::CacheType>(role, 1, 80, unit, 0));
+      CacheLayout layout(
+          builder.getType<kernel::CacheType>(role, 1, 80, unit, 0));
       std::set<int64_t> offsets;
       for (int64_t token = 0; token < kernel::pageTokens; ++token)
         for (int64_t dimension = 0; dimension < 80; ++dimension)
