@@ -40,28 +40,39 @@ float findPeak(std::span<const float> group) {
   return std::bit_cast<float>(std::rotr(peak, 1));
 }
 
-/// Rounds the group once for each of `peakPlaces`, fits a scale to each set of
-/// codes by least squares, and returns the one that leaves the least error.
-/// The inner loop runs over the places, so it vectorizes with no reduction.
+/// Large weights tend to meet large inputs, so the search counts an error in
+/// `w` by `w * w` plus this many times the group's mean square.
+constexpr float baseImportance = 6;
+
+/// Rounds the group once for each of `peakPlaces`, and keeps the codes that are
+/// most nearly parallel to the weights. The inner loop runs over the places, so
+/// it vectorizes with no reduction.
 float searchInt4Scale(std::span<const float> group, float peak) {
-  std::array<float, peakPlaces.size()> products{}, squares{};
+  float sumOfSquares = 0;
+  for (float weight : group)
+    sumOfSquares += (weight / peak) * (weight / peak);
+  float base = baseImportance * sumOfSquares / static_cast<float>(group.size());
+
+  // Dot products under the importance, of weights relative to the peak.
+  float weightByWeight = 0;
+  std::array<float, peakPlaces.size()> weightByCode{}, codeByCode{};
   for (float weight : group) {
     float relative = weight / peak;
+    float importance = base + relative * relative;
+    weightByWeight += importance * relative * relative;
     for (size_t i = 0; i < peakPlaces.size(); ++i) {
       float code = int4Range.round(relative * peakPlaces[i]);
-      products[i] += relative * code;
-      squares[i] += code * code;
+      weightByCode[i] += importance * code * relative;
+      codeByCode[i] += importance * code * code;
     }
   }
-  float bestScale = 0, bestFit = 0;
-  for (size_t i = 0; i < peakPlaces.size(); ++i) {
-    float scale = products[i] / squares[i];
-    if (float fit = scale * products[i]; fit > bestFit) {
-      bestFit = fit;
-      bestScale = scale;
-    }
-  }
-  return bestScale * peak;
+  std::array<float, peakPlaces.size()> fits;
+  for (size_t i = 0; i < fits.size(); ++i)
+    fits[i] = weightByCode[i] * weightByCode[i] / codeByCode[i];
+  // Least squares would shrink every group a little, and inputs that follow
+  // the weights add that up. This scale leaves the error orthogonal to them.
+  size_t best = std::ranges::max_element(fits) - fits.begin();
+  return peak * weightByWeight / weightByCode[best];
 }
 
 /// `Scale` is the type in which scales are stored.
