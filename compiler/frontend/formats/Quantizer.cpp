@@ -11,8 +11,14 @@
 namespace llmc::compiler {
 namespace {
 
-struct CodeRange {
+constexpr size_t candidates = 16;
+
+/// The values of a code type.
+struct Grid {
   float lowest, highest;
+  /// Where on the grid the search tries to put a group's largest weight. That
+  /// weight may have either sign, since a scale may be negative.
+  std::array<float, candidates> peakPlaces;
 
   /// The nearest code. Adding and taking away 1.5 * 2^23 rounds to even, and
   /// unlike `nearbyint` it vectorizes on baseline x86-64.
@@ -21,15 +27,14 @@ struct CodeRange {
   }
 };
 
-constexpr CodeRange int4Range{-8, 7};
+// clang-format off
+/// Most places are on the side that has the extra code.
+constexpr Grid int4Grid{-8, 7, {-8.0, -8.2, -7.8, -8.4, -7.6, -8.6, -7.4, -8.8,
+                                -7.2, -9.0, -7.0, -9.3, -6.8,  7.0,  7.3,  6.7}};
 /// Symmetric, so that kernels can negate any code.
-constexpr CodeRange int8Range{-127, 127};
-
-/// Where the search tries to put a group's largest weight. A negative place
-/// takes a scale of the opposite sign, and so reaches the extra code, -8.
-constexpr std::array<float, 16> peakPlaces = {
-    -8.0F, -8.2F, -7.8F, -8.4F, -7.6F, -8.6F, -7.4F, -8.8F,
-    -7.2F, -9.0F, -7.0F, -9.3F, -6.8F, 7.0F,  7.3F,  6.7F};
+constexpr Grid int8Grid{-127, 127, {127, 126, 125, 124, 123, 122, 121, 120,
+                                    119, 118, 117, 116, 115, 114, 113, 112}};
+// clang-format on
 
 /// The weight of the largest magnitude, or one that is not finite.
 float findPeak(std::span<const float> group) {
@@ -47,7 +52,7 @@ constexpr float baseImportance = 6;
 /// Rounds the group once for each of `peakPlaces`, and keeps the codes that are
 /// most nearly parallel to the weights. The inner loop runs over the places, so
 /// it vectorizes with no reduction.
-float searchInt4Scale(std::span<const float> group, float peak) {
+float searchScale(const Grid &grid, std::span<const float> group, float peak) {
   float sumOfSquares = 0;
   for (float weight : group)
     sumOfSquares += (weight / peak) * (weight / peak);
@@ -55,19 +60,19 @@ float searchInt4Scale(std::span<const float> group, float peak) {
 
   // Dot products under the importance, of weights relative to the peak.
   float weightByWeight = 0;
-  std::array<float, peakPlaces.size()> weightByCode{}, codeByCode{};
+  std::array<float, candidates> weightByCode{}, codeByCode{};
   for (float weight : group) {
     float relative = weight / peak;
     float importance = base + relative * relative;
     weightByWeight += importance * relative * relative;
-    for (size_t i = 0; i < peakPlaces.size(); ++i) {
-      float code = int4Range.round(relative * peakPlaces[i]);
+    for (size_t i = 0; i < candidates; ++i) {
+      float code = grid.round(relative * grid.peakPlaces[i]);
       weightByCode[i] += importance * code * relative;
       codeByCode[i] += importance * code * code;
     }
   }
-  std::array<float, peakPlaces.size()> fits;
-  for (size_t i = 0; i < fits.size(); ++i)
+  std::array<float, candidates> fits;
+  for (size_t i = 0; i < candidates; ++i)
     fits[i] = weightByCode[i] * weightByCode[i] / codeByCode[i];
   // Least squares would shrink every group a little, and inputs that follow
   // the weights add that up. This scale leaves the error orthogonal to them.
@@ -83,7 +88,7 @@ public:
             llm::QuantAttr format)
       : floats(std::move(floats)), tensor(tensor),
         groupSize(format.getScales().front().getColumns()),
-        isInt4(format.getCode().isInteger(4)) {}
+        grid(format.getCode().isInteger(4) ? int4Grid : int8Grid) {}
 
   void read(int64_t row, MatrixRow &result) const override {
     thread_local std::vector<float> weights;
@@ -105,16 +110,10 @@ public:
   }
 
 private:
-  float chooseScale(std::span<const float> group, float peak) const {
-    if (peak == 0)
-      return 0;
-    return isInt4 ? searchInt4Scale(group, peak)
-                  : std::abs(peak) / int8Range.highest;
-  }
-
   Scale quantizeGroup(std::span<const float> group, uint8_t *codes) const {
     float peak = findPeak(group);
-    auto stored = static_cast<Scale>(chooseScale(group, peak));
+    auto stored =
+        static_cast<Scale>(peak == 0 ? 0 : searchScale(grid, group, peak));
     float scale = stored;
     if (!std::isfinite(peak) || !std::isfinite(scale))
       fail("cannot quantize tensor {:?}: it holds the value {}. The checkpoint "
@@ -122,16 +121,15 @@ private:
            tensor.name, peak);
     // Codes are rounded against the scale as stored, not as chosen.
     float inverse = std::isnormal(scale) ? 1 / scale : 0;
-    CodeRange range = isInt4 ? int4Range : int8Range;
     for (size_t i = 0; i < group.size(); ++i)
-      codes[i] = static_cast<int8_t>(range.round(group[i] * inverse));
+      codes[i] = static_cast<int8_t>(grid.round(group[i] * inverse));
     return stored;
   }
 
   std::unique_ptr<MatrixReader> floats;
   const StoredTensor &tensor;
   size_t groupSize;
-  bool isInt4;
+  Grid grid;
 };
 
 } // namespace
