@@ -87,7 +87,7 @@ KernelResources GpuGenerator::emit(plan::KernelOp kernel,
   }
   assert(frame.getLocalBytes() <= traits.limits.sharedBytes);
   return {block.threads, frame.getLocalBytes(),
-          gpu::getResidentBlocks(frame.schedule)};
+          gpu::getResidentBlocks(frame.fused)};
 }
 
 std::unique_ptr<Generator> makeGpuGenerator(const GpuTraits &traits) {

@@ -24,6 +24,6 @@ kernel::ScheduleAttr chooseSchedule(const GpuLimits &limits,
                                     kernel::FusedOp fused, int64_t maxRows);
 kernel::ScheduleAttr choosePrologueSchedule(kernel::FusedOp fused);
 /// As in `KernelResources`.
-int64_t getResidentBlocks(kernel::ScheduleAttr schedule);
+int64_t getResidentBlocks(kernel::FusedOp fused);
 
 } // namespace llmc::compiler::gpu

@@ -44,14 +44,28 @@ static int64_t getMostProducts(kernel::FusedOp fused) {
   return most;
 }
 
+static int64_t getMostCodeBits(kernel::FusedOp fused) {
+  int64_t most = 0;
+  for (kernel::ProductOp product : fused.getProducts())
+    most = std::max(most, WeightLayout(product.getWeight().getType()).codeBits);
+  return most;
+}
+
+/// Whether a block takes so many registers to decode that a second would spill.
+static bool decodesOneBlockAtATime(kernel::FusedOp fused) {
+  return llvm::any_of(fused.getProducts(), [](kernel::ProductOp product) {
+    WeightLayout layout(product.getWeight().getType());
+    return layout.getGroupColumns() < blockSize ||
+           !layout.format.getCodebook().empty() ||
+           mlir::isa<mlir::Float8E4M3FNType>(layout.format.getCode());
+  });
+}
+
 static Schedule scheduleMatVec(kernel::FusedOp fused, int64_t maxRows) {
   // Narrow tiles make enough blocks to fill a card, but one that quantizes its
   // output must see whole blocks of it.
-  int64_t columns = 16, codeBits = 0;
+  int64_t columns = 16;
   fused.walk([&](kernel::QuantizeOp) { columns = blockSize; });
-  for (kernel::ProductOp product : fused.getProducts())
-    codeBits = std::max(codeBits,
-                        WeightLayout(product.getWeight().getType()).codeBits);
 
   // A lane keeps 16 words of weights in flight, if the rows are that long.
   constexpr int64_t waves = 8, wordsInFlight = 16;
@@ -59,18 +73,21 @@ static Schedule scheduleMatVec(kernel::FusedOp fused, int64_t maxRows) {
   int64_t blocks =
       BlocksLayout(fused.getProducts().front().getInput().getType()).blocks;
   int64_t depth = std::clamp<int64_t>(
-      wordsInFlight / (std::max<int64_t>(codeBits, 4) * getMostProducts(fused)),
-      1, ceilDivide(blocks, lanesInRow));
+      wordsInFlight / (std::max<int64_t>(getMostCodeBits(fused), 4) *
+                       getMostProducts(fused)),
+      1, decodesOneBlockAtATime(fused) ? 1 : ceilDivide(blocks, lanesInRow));
   return {Family::MatVec, std::min<int64_t>(maxRows, 4), columns, waves, depth};
 }
 
 static Schedule scheduleMatMul(const GpuLimits &limits, kernel::FusedOp fused) {
   constexpr int64_t side = 128;
-  Schedule schedule = {Family::MatMul, side, side / getMostProducts(fused), side * side / (waveLanes * limits.laneSums)};
+  Schedule schedule = {Family::MatMul, side, side / getMostProducts(fused),
+                       side * side / (waveLanes * limits.laneSums)};
   int64_t blocks =
       BlocksLayout(fused.getProducts().front().getInput().getType()).blocks;
   auto fits = [&](Pipeline pipeline) {
     return blocks % pipeline.depth == 0 &&
+           (pipeline.depth == 1 || !decodesOneBlockAtATime(fused)) &&
            llvm::all_of(fused.getSegments(), [&](kernel::SegmentOp segment) {
              return pipeline.stages *
                         getMatMulStageBytes(segment, schedule.tokens,
@@ -134,11 +151,14 @@ kernel::ScheduleAttr chooseSchedule(const GpuLimits &limits,
       schedule.waves, schedule.depth, schedule.stages);
 }
 
-int64_t getResidentBlocks(kernel::ScheduleAttr schedule) {
-  // Matvec hides the time that its loads take behind other waves.
-  if (schedule.getFamily() != Family::MatVec)
-    return 1;
-  return schedule.getTokens() == 1 ? 3 : 2;
+int64_t getResidentBlocks(kernel::FusedOp fused) {
+  kernel::ScheduleAttr schedule = *fused.getSchedule();
+  // With one token there is little work but other waves to hide loads behind. A
+  // block of f32 weights is as many loads as that would bring.
+  return schedule.getFamily() == Family::MatVec && schedule.getTokens() == 1 &&
+                 getMostCodeBits(fused) < 32
+             ? 2
+             : 1;
 }
 
 kernel::ScheduleAttr choosePrologueSchedule(kernel::FusedOp fused) {
@@ -149,9 +169,9 @@ kernel::ScheduleAttr choosePrologueSchedule(kernel::FusedOp fused) {
   if (old.getFamily() != Family::MatVec || old.getTokens() != 1 ||
       getStorageBytes(input) > mostBytes)
     return {};
-  return kernel::ScheduleAttr::get(fused.getContext(), Family::MatVec, 1,
-                                   old.getColumns(), old.getTiles(), getResidentBlocks(old),
-                                   old.getWaves(), old.getDepth(), 0);
+  return kernel::ScheduleAttr::get(
+      fused.getContext(), Family::MatVec, 1, old.getColumns(), old.getTiles(),
+      getResidentBlocks(fused), old.getWaves(), old.getDepth(), 0);
 }
 
 } // namespace llmc::compiler::gpu
