@@ -14,6 +14,16 @@ MODELS = [SMOLLM2, GPT2, "Qwen/Qwen2.5-0.5B-Instruct"]
 WINDOW = 512
 WINDOWS = 3
 
+# What llama.cpp (commit f5e6915) gives after `convert_hf_to_gguf.py --outtype f32`
+# and `llama-quantize Q4_0`, in `llama-perplexity -c 512 -b 512 --chunks WINDOWS`.
+# SmolLM2's margin is narrow, so it takes more windows to show.
+Q4_0_PERPLEXITIES = [
+    (SMOLLM2, "alice29.txt", 32, 17.1852),
+    (SMOLLM2, "lcet10.txt", 32, 23.0677),
+    (GPT2, "alice29.txt", 4, 251.6426),
+    (GPT2, "lcet10.txt", 4, 103.7066),
+]
+
 
 @cache
 def load(folder):
@@ -38,8 +48,8 @@ def reference_perplexity(folder, text_file):
     return torch.stack(losses).mean().exp().item()
 
 
-def perplexity(artifact, text_file, windows=WINDOWS, window=WINDOW):
-    options = ("--text", text_file, "--context", window, "--chunks", windows, "--json")
+def perplexity(artifact, text_file, windows=WINDOWS):
+    options = ("--text", text_file, "--context", WINDOW, "--chunks", windows, "--json")
     return json.loads(artifact.run("eval", *options).stdout)["perplexity"]
 
 
@@ -68,3 +78,11 @@ def test_perplexity(compiler, hub_model, test_data, name, options, tolerance):
     assert perplexity(compiler(folder, *options), text) == pytest.approx(
         expected, rel=tolerance
     )
+
+
+@pytest.mark.parametrize(("name", "text", "windows", "bound"), Q4_0_PERPLEXITIES)
+def test_int4_is_no_worse_than_q4_0(
+    compiler, hub_model, test_data, name, text, windows, bound
+):
+    artifact = compiler(hub_model(name), "--quant", "int4")
+    assert perplexity(artifact, test_data / "text" / text, windows) <= bound

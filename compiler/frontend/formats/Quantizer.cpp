@@ -51,7 +51,9 @@ constexpr float baseImportance = 6;
 
 /// Rounds the group once for each of `peakPlaces`, and keeps the codes that are
 /// most nearly parallel to the weights. The inner loop runs over the places, so
-/// it vectorizes with no reduction.
+/// it vectorizes with no reduction. Neither clone has FMA, so both give the
+/// same bits.
+[[gnu::target_clones("avx2", "default")]]
 float searchScale(const Grid &grid, std::span<const float> group, float peak) {
   float sumOfSquares = 0;
   for (float weight : group)
