@@ -66,6 +66,10 @@ public:
 
   Expr getParameter(unsigned index) const { return entry->getArgument(index); }
 
+  /// Promises that memory which this pointer reaches is written through no
+  /// other.
+  void markUnaliased(unsigned index);
+
   static mlir::ImplicitLocOpBuilder &getBuilder();
 
 private:

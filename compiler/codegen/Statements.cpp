@@ -29,6 +29,12 @@ FunctionScope::~FunctionScope() {
   current = nullptr;
 }
 
+void FunctionScope::markUnaliased(unsigned index) {
+  cast<LLVM::LLVMFuncOp>(entry->getParentOp())
+      .setArgAttr(index, LLVM::LLVMDialect::getNoAliasAttrName(),
+                  builder.getUnitAttr());
+}
+
 ImplicitLocOpBuilder &FunctionScope::getBuilder() { return current->builder; }
 
 Variable::Variable(Expr initial) : type(initial.getType()) {

@@ -101,9 +101,7 @@ KernelResources CpuGenerator::emit(plan::KernelOp kernel,
   FunctionScope function(module, kernel.getSymName(), {pointer, pointer, word},
                          /*stackSpace=*/0);
   // Nothing else points into local memory, so its values may stay in registers.
-  cast<LLVM::LLVMFuncOp>(module.getBody()->back())
-      .setArgAttr(1, LLVM::LLVMDialect::getNoAliasAttrName(),
-                  UnitAttr::get(context));
+  function.markUnaliased(1);
 
   Exprs arguments;
   for (size_t i = 0; i < 2 + kernel.getNumBuffers(); ++i)

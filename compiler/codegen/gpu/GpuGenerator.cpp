@@ -61,6 +61,9 @@ KernelResources GpuGenerator::emit(plan::KernelOp kernel,
   FunctionScope function(module, kernel.getSymName(), types,
                          traits.limits.stackSpace);
 
+  // The plan keeps a launch's buffers apart, so inputs take the read-only path.
+  for (size_t i = 2; i < types.size(); ++i)
+    function.markUnaliased(i);
   Exprs arguments;
   for (size_t i = 0; i < types.size(); ++i)
     arguments.push_back(function.getParameter(i));
