@@ -32,9 +32,9 @@ struct Descriptor {
 
 void Mapping::Unmap::operator()(void *address) const { munmap(address, size); }
 
-bool Mapping::map(uint64_t size, int protection, int descriptor) {
-  int flags = MAP_PRIVATE | (descriptor < 0 ? MAP_ANONYMOUS : 0);
-  void *address = mmap(nullptr, size, protection, flags, descriptor, 0);
+bool Mapping::map(uint64_t size, int protection, int flags, int descriptor) {
+  void *address =
+      mmap(nullptr, size, protection, MAP_PRIVATE | flags, descriptor, 0);
   if (address == MAP_FAILED)
     return false;
   pages = {address, Unmap{size}};
@@ -53,16 +53,17 @@ Mapping Mapping::ofFile(const std::string &path) {
          ": it is not a file; name the file that `llmc compile` wrote");
 
   Mapping mapping;
-  if (status.st_size && !mapping.map(status.st_size, PROT_READ, file.number))
+  if (status.st_size && !mapping.map(status.st_size, PROT_READ, 0, file.number))
     fail(LLMC_IO_ERROR, "cannot map ", path, ": ", describeErrno());
   // Where the file system can, what it reads from disk lands on huge pages.
   madvise(mapping.data(), status.st_size, MADV_HUGEPAGE);
   return mapping;
 }
 
-Mapping Mapping::ofZeros(uint64_t size, const char *purpose) {
+Mapping Mapping::mapZeros(uint64_t size, const char *purpose, int flags) {
   Mapping mapping;
-  if (!mapping.map(checkedAdd(size, hugePageBytes), PROT_READ | PROT_WRITE))
+  if (!mapping.map(checkedAdd(size, hugePageBytes), PROT_READ | PROT_WRITE,
+                   MAP_ANONYMOUS | flags, -1))
     fail(LLMC_OUT_OF_MEMORY, "cannot allocate ", inMebibytes(size), " for ",
          purpose, ": ", describeErrno());
   auto address = reinterpret_cast<uintptr_t>(mapping.data());
@@ -70,6 +71,14 @@ Mapping Mapping::ofZeros(uint64_t size, const char *purpose) {
       mapping.contents.subspan(alignUp(address, hugePageBytes) - address, size);
   madvise(mapping.data(), size, MADV_HUGEPAGE); // Only advice.
   return mapping;
+}
+
+Mapping Mapping::ofZeros(uint64_t size, const char *purpose) {
+  return mapZeros(size, purpose, 0);
+}
+
+Mapping Mapping::ofSparseZeros(uint64_t size, const char *purpose) {
+  return mapZeros(size, purpose, MAP_NORESERVE);
 }
 
 Mapping Mapping::ofCode(Bytes code) {

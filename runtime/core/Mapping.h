@@ -20,6 +20,9 @@ public:
   /// Zeros that take no memory until they are touched, on huge pages where the
   /// system has them. `purpose` completes "cannot allocate 1 MiB for ...".
   static Mapping ofZeros(uint64_t size, const char *purpose);
+  /// The same, but not counted against the system's memory beforehand, so
+  /// there can be more of them than would fit if all were touched.
+  static Mapping ofSparseZeros(uint64_t size, const char *purpose);
   /// A copy of `code` that can be read and executed.
   static Mapping ofCode(Bytes code);
 
@@ -32,8 +35,9 @@ private:
     size_t size;
   };
 
+  static Mapping mapZeros(uint64_t size, const char *purpose, int flags);
   /// Returns false, with `errno` set, if the system refuses.
-  bool map(uint64_t size, int protection, int descriptor = -1);
+  bool map(uint64_t size, int protection, int flags, int descriptor);
 
   std::unique_ptr<void, Unmap> pages{nullptr, Unmap{0}};
   std::span<std::byte> contents;

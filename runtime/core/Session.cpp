@@ -13,8 +13,6 @@ namespace {
 using schema::Space;
 
 constexpr uint32_t defaultStepTokens = 512;
-constexpr uint32_t maxThreads = 1024;
-constexpr uint32_t maxSequences = 65536;
 /// Slots and page table entries are int32.
 constexpr uint64_t maxCacheTokens = INT32_MAX;
 
@@ -35,10 +33,9 @@ llmc_session_options withDefaults(llmc_session_options options,
   if (options.context > model.max_context())
     fail(LLMC_INVALID_ARGUMENT, "a context of ", options.context,
          " is beyond the ", model.max_context(),
-         " tokens that the model was trained for; ask for less, or compile it "
-         "with --rope-scale");
-  checkLimit("threads", options.threads, maxThreads);
-  checkLimit("sequences", options.sequences, maxSequences);
+         " tokens that the model was trained for; ask for no more");
+  checkLimit("threads", options.threads, LLMC_MAX_THREADS);
+  checkLimit("sequences", options.sequences, LLMC_MAX_SEQUENCES);
   uint64_t allTokens = uint64_t{options.context} * options.sequences;
   checkLimit("tokens in all sequences", allTokens, maxCacheTokens);
 
@@ -188,8 +185,9 @@ std::span<const float> Session::logits(uint32_t row) const {
                    model.vocabulary());
   if (!areFinite(values))
     fail(LLMC_NOT_FINITE,
-         "the model gave a logit that is not finite; check that its "
-         "checkpoint holds no NaN or infinity");
+         "the model gave a logit that is not finite; either its checkpoint "
+         "holds a NaN or an infinity, or a weight, key, value or query is "
+         "beyond f16's range (65504)");
   return values;
 }
 

@@ -54,7 +54,7 @@ public:
 
   DeviceMemory load(const MemoryPlan &plan) override {
     pageBytes = plan.pageBytes;
-    cache = Mapping::ofZeros(
+    cache = Mapping::ofSparseZeros(
         plan.cache, "the cache (try a shorter context or fewer sequences)");
     scratch = Mapping::ofZeros(plan.scratch, "scratch (try smaller steps)");
     logits = Mapping::ofZeros(plan.logits, "logits (try smaller steps)");

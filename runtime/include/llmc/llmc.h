@@ -156,6 +156,9 @@ LLMC_API llmc_status llmc_artifact_get_image(const llmc_artifact *artifact,
 
 typedef struct llmc_session llmc_session;
 
+/// The most that a session's `threads` and `sequences` can be.
+enum { LLMC_MAX_THREADS = 1024, LLMC_MAX_SEQUENCES = 65536 };
+
 /// A field that is 0 or NULL takes its default.
 typedef struct llmc_session_options {
   /// `NAME[:INDEX][+ptx]`. NAME is "cpu", "cuda", "hip" or one of the

@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 #include <xmmintrin.h>
 
+#include <fstream>
 #include <map>
 #include <random>
 
@@ -53,6 +54,15 @@ protected:
 
 TEST_F(SessionTest, LongPromptsGoInChunks) {
   open({.step_tokens = 2});
+  ASSERT_EQ(append(create(), ids), LLMC_OK);
+  EXPECT_EQ(readHistory(session, 0), ids);
+}
+
+TEST_F(SessionTest, AnUnfilledCacheMayExceedTheMemory) {
+  if (std::ifstream("/proc/sys/vm/overcommit_memory").get() == '2')
+    GTEST_SKIP() << "this system counts address space as memory";
+  toy.program().pools[0]->page_bytes = uint64_t{1} << 38;
+  open({});
   ASSERT_EQ(append(create(), ids), LLMC_OK);
   EXPECT_EQ(readHistory(session, 0), ids);
 }
@@ -172,6 +182,8 @@ TEST_F(SessionTest, ARowThatIsNotFiniteFailsAlone) {
       LLMC_OK);
   const float *logits = nullptr;
   EXPECT_EQ(llmc_get_logits(session, 0, &logits), LLMC_NOT_FINITE);
+  EXPECT_THAT(llmc_last_error(), HasSubstr("NaN"));
+  EXPECT_THAT(llmc_last_error(), HasSubstr("f16's range"));
   EXPECT_THAT(readHistory(session, 1), ElementsAre(1));
 }
 
