@@ -1,7 +1,9 @@
 """The commands that run an artifact, and the C API under them, on the CPU."""
 
 import json
+import os
 import re
+import resource
 import shutil
 import subprocess
 import sys
@@ -148,7 +150,58 @@ def test_generation_ends_at_the_context_with_a_note(tiny):
     result = tiny.run("run", "--tokens", "1,2,3", "--context", 8)
     # The last token is sampled but never stored.
     assert len(result.stdout.split(",")) == 9
-    assert "end of the context" in result.stderr
+    assert "end of the context of 8 (--context can be up to" in result.stderr
+
+
+def test_more_context_is_advised_only_if_there_is_more(stories):
+    options = ("--tokens", ",".join(["1"] * 129))
+    error = error_of(stories.run("run", *options, "--context", 100, status=1))
+    assert "context of 100 (--context can be up to 128)" in error
+    error = error_of(stories.run("run", *options, status=1))
+    assert "context of 128" in error
+    assert "--context" not in error
+    error = error_of(stories.run("run", *options, "--context", 129, status=1))
+    assert error.endswith(
+        "128 tokens that the model was trained for; ask for no more\n"
+    )
+
+
+def test_numbers_are_decimal(stories):
+    options = ("--context", "010", "--temp", 1, "--seed", f"0{2**64 - 1}")
+    notes = stories.run("run", "--tokens", 1, "--ignore-eos", *options).stderr
+    assert "context of 10 " in notes
+    assert f"seed {2**64 - 1}" in notes
+
+
+@pytest.mark.parametrize("flag", ["--top-k", "--top-p", "--min-p", "--seed"])
+def test_a_sampling_flag_on_a_greedy_model_gets_a_note(stories, flag):
+    options = ("run", "-p", PROMPT, "-n", 1, flag, 1)
+    assert re.search(f"note: {flag} .* add --temp", stories.run(*options).stderr)
+    assert "note" not in stories.run(*options, "--temp", 1).stderr
+
+
+def test_generation_ends_when_its_output_is_lost(stories):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as pipe, Path("/dev/full").open("w") as full:
+        for output in (pipe, full):
+            streams = {
+                "capture_output": False,
+                "stdout": output,
+                "stderr": subprocess.PIPE,
+            }
+            # Python ignores SIGPIPE, and without `restore_signals` so does llmc.
+            result = stories.run(
+                "run", "-p", PROMPT, status=1, restore_signals=False, **streams
+            )
+            # A run that reached its end would report its speed first.
+            assert result.stderr.startswith("llmc: error: cannot write the output")
+
+
+def test_a_lost_note_is_no_failure(stories):
+    options = ("run", "-p", PROMPT, "--context", 16, "--seed", 1)
+    result = stories.run(*options, preexec_fn=lambda: os.close(2))
+    assert result.stdout == stories.run(*options).stdout
 
 
 def test_prompts_from_files_and_with_markup(stories, tmp_path):
@@ -164,11 +217,17 @@ def test_prompts_from_files_and_with_markup(stories, tmp_path):
     file = tmp_path / "prompt é.txt"
     file.write_text(PROMPT + "\n", encoding="utf-8-sig")
     assert tokenize("-f", file) == ids
+    file.write_text(PROMPT + "\n", newline="\r\n")
+    result = stories.run("tokenize", "-f", file)
+    assert (json.loads(result.stdout), result.stderr) == (ids, "")
     file.write_bytes(b"one\r\ntwo\r\n")
     assert "CRLF" in stories.run("tokenize", "-f", file).stderr
     for encoding in ("utf-16", "utf-16-le", "cp1252"):
         file.write_text("café", encoding=encoding)
-        assert "UTF-8" in error_of(stories.run("tokenize", "-f", file, status=1))
+        for command in (("tokenize", "-f"), ("run", "-f"), ("eval", "--text")):
+            error = error_of(stories.run(*command, file, status=1))
+            assert "UTF-8" in error
+            assert str(file) in error
 
     for prompt in ("", "<s>"):
         assert "read 1 tokens" in stories.run("run", "-p", prompt, "-n", 1).stderr
@@ -264,11 +323,10 @@ def test_a_bad_file_is_named(tiny, tmp_path, damage, message):
 def test_a_refused_run_leaves_the_old_output(tiny, tmp_path, options, message):
     assert message in error_of(tiny.run("run", *options, status=1))
     output = tmp_path / "out.npy"
-    output.write_text("old")
+    np.save(output, [1])
+    old = output.read_bytes()
     assert message in error_of(tiny.run("eval", *options, "--logits", output, status=1))
-    assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [
-        (output, "old")
-    ]
+    assert [(file, file.read_bytes()) for file in tmp_path.iterdir()] == [(output, old)]
 
 
 def test_an_output_never_replaces_the_artifact(tiny, tmp_path):
@@ -278,6 +336,58 @@ def test_an_output_never_replaces_the_artifact(tiny, tmp_path):
         result = llmc("eval", file, "--tokens", 1, "--logits", output, status=1)
         assert error_of(result).startswith("cannot write")
     assert file.read_bytes() == tiny.path.read_bytes()
+
+
+def test_logits_replace_only_logits_or_an_empty_file(stories, tmp_path):
+    output = tmp_path / "out"
+    options = ("eval", "--tokens", 1, "--logits", output)
+    for precious in (b"GGUF" + bytes(100), b"\x93"):
+        output.write_bytes(precious)
+        assert "not a .npy file" in error_of(stories.run(*options, status=1))
+        assert output.read_bytes() == precious
+    output.write_bytes(b"")
+    for rows in (1, 2):
+        stories.run(*options, *["--tokens", 2] * (rows - 1))
+        assert np.load(output).shape == (rows, 512)
+
+
+def test_extracting_replaces_only_images(stories, tmp_path):
+    options = ("inspect", "--extract", tmp_path)
+    stories.run(*options)
+    file, other = tmp_path / "x86-64.x86", tmp_path / "other"
+    image = file.read_bytes()
+    earlier = image[:100]
+    file.write_bytes(earlier)
+    stories.run(*options)
+    assert file.read_bytes() == image
+
+    file.write_text("my notes")
+    assert str(file) in error_of(stories.run(*options, status=1))
+    assert file.read_text() == "my notes"
+
+    other.write_bytes(earlier)
+    file.unlink()
+    file.symlink_to(other)
+    assert "link" in error_of(stories.run(*options, status=1))
+    assert other.read_bytes() == earlier
+
+
+def test_a_file_size_limit_is_an_error_and_leaves_nothing(stories, tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    options = ("--tokens", "1,2,3", "--logits", tmp_path / "out.npy")
+    result = stories.run("eval", *options, status=1, preexec_fn=limit)
+    assert "File too large" in error_of(result)
+    assert not any(tmp_path.iterdir())
+
+
+def test_flags_that_conflict_are_named(stories, tmp_path):
+    options = ("--tokens", 1, "--tokens", 2, "--logits", tmp_path / "out.npy")
+    error = error_of(stories.run("eval", *options, "--sequences", 1, status=1))
+    assert "--sequences 1 is too few for 2 lists of --tokens" in error
+    error = error_of(stories.run("bench", "--sequences", 8, "--batch", 4, status=1))
+    assert "--sequences 8 is beyond --batch 4" in error
 
 
 def test_text_needs_a_tokenizer(tiny):
@@ -297,3 +407,24 @@ def test_text_needs_a_tokenizer(tiny):
 )
 def test_bad_usage_exits_with_2(arguments):
     assert "--help" in error_of(run("llmc-rt", *arguments.split(), status=2))
+
+
+@pytest.mark.parametrize(
+    ("flag", "values"),
+    [
+        ("--temp", ["-1", "nan", "inf", "", "1e99", "0,5"]),
+        ("--top-k", ["-1", "1.5"]),
+        ("--top-p", ["2"]),
+        ("--min-p", ["-0.1"]),
+        ("--repetition-penalty", ["0"]),
+        ("--presence-penalty", ["nan"]),
+        ("--threads", ["5000"]),
+        ("--sequences", ["65537"]),
+        ("--context", ["0x10", "", "4k"]),
+        ("--seed", ["-1", str(2**64)]),
+    ],
+)
+def test_a_bad_value_is_bad_usage(flag, values):
+    for value in values:
+        result = run("llmc-rt", "run", "x", "-p", "a", flag, value, status=2)
+        assert error_of(result).startswith(f"{flag}: '{value}' is not")

@@ -158,11 +158,15 @@ void bench(const BenchOptions &options) {
     load.context = needed;
 
   Session session(artifact, load);
+  const llmc_session_info &info = session.info();
+  if (decode && load.sequences > info.options.step_tokens)
+    failCommand("--sequences {} is beyond --batch {}, and a decode step takes "
+                "a token from each sequence; raise --batch",
+                load.sequences, info.options.step_tokens);
   Benchmark benchmark(session, options, artifact.info().vocabulary);
   std::array results = {benchmark.measurePrefill(prefill),
                         benchmark.measureDecode(decode)};
 
-  const llmc_session_info &info = session.info();
   if (!options.json) {
     fmt::print("{} on {}; depth {}, sequences {}, median of {}\n", info.target,
                info.options.device, options.depth, info.options.sequences,

@@ -2,19 +2,36 @@
 
 #include "tools/commands/Commands.h"
 
+#include "llmc/llmc.h"
 #include "tools/commands/Options.h"
 #include "tools/commands/Report.h"
 
 #include <CLI/CLI.hpp>
+#include <fcntl.h>
+#include <unistd.h>
 
-#include <cstring>
+#include <cfloat>
+#include <charconv>
+#include <csignal>
 
 namespace llmc::tools {
 namespace {
 
-/// A check for a count, which leaves CLI11's long description out of the help.
-CLI::Validator atLeast(int least) {
-  return CLI::Range(least, INT32_MAX).description("");
+/// Accepts a decimal number from `least` to `most`, and respells it plainly.
+template <typename Number>
+CLI::Validator numberBetween(Number least, Number most,
+                             const std::string &expected) {
+  auto respell = [=](std::string &text) {
+    Number value = 0;
+    const char *end = text.data() + text.size();
+    auto [stop, error] = std::from_chars(text.data(), end, value);
+    bool isInRange = value >= least && value <= most; // NaN is not.
+    if (error != std::errc() || stop != end || !isInRange)
+      return fmt::format("'{}' is not {}", text, expected);
+    text = fmt::to_string(value);
+    return std::string();
+  };
+  return {respell, ""};
 }
 
 /// Adds a command that calls `action` with the options that it returns.
@@ -44,9 +61,10 @@ void addFile(CLI::App &command, std::string &file) {
 }
 
 CLI::Option *addCount(CLI::App &command, const char *names, auto &count,
-                      const char *description, int least = 1) {
+                      const char *description, uint32_t least = 1,
+                      uint32_t most = INT32_MAX) {
   return command.add_option(names, count, description)
-      ->check(atLeast(least))
+      ->transform(countBetween(least, most))
       ->type_name("N");
 }
 
@@ -57,11 +75,11 @@ void addLoadOptions(CLI::App &command, LoadOptions &options) {
                   "cpu, cuda, hip or a target, as NAME[:INDEX][+ptx]")
       ->type_name("DEVICE");
   addCount(command, "-t,--threads", options.threads,
-           "CPU threads (default: the physical cores)");
+           "CPU threads (default: the physical cores)", 1, LLMC_MAX_THREADS);
   addCount(command, "--context", options.context,
            "The most tokens in a sequence");
   addCount(command, "--sequences", options.sequences,
-           "The most sequences at once");
+           "The most sequences at once", 1, LLMC_MAX_SEQUENCES);
   addCount(command, "--batch", options.batch,
            "The most tokens in a step (default: 512)");
 }
@@ -96,21 +114,30 @@ CLI::Option *addTokens(CLI::App &input, const char *description,
 }
 
 void addSamplingOptions(CLI::App &command, RunOptions &options) {
-  auto add = [&](const char *names, auto &value, const char *description) {
+  auto add = [&](const char *names, auto &value, const CLI::Validator &range,
+                 const char *description) {
     command.add_option(names, value, description)
+        ->transform(range)
         ->group("Sampling (the defaults are the model's; see `inspect`)");
   };
-  add("--temp", options.temperature, "The temperature; 0 is greedy");
-  add("--top-k", options.topK, "Keep this many tokens; 0 keeps all");
-  add("--top-p", options.topP, "Keep this share of the probability");
-  add("--min-p", options.minP, "Keep tokens this likely beside the best");
-  add("--repetition-penalty", options.repetitionPenalty,
+  auto finite = numberBetween(-FLT_MAX, FLT_MAX, "a finite number");
+  auto fromZero = numberBetween(0.0F, FLT_MAX, "a finite number from 0 up");
+  auto positive = numberBetween(FLT_MIN, FLT_MAX, "a finite number above 0");
+  auto share = numberBetween(0.0F, 1.0F, "a number from 0 to 1");
+  add("--temp", options.temperature, fromZero, "The temperature; 0 is greedy");
+  add("--top-k", options.topK, countBetween(0, INT32_MAX),
+      "Keep this many tokens; 0 keeps all");
+  add("--top-p", options.topP, share, "Keep this share of the probability");
+  add("--min-p", options.minP, share,
+      "Keep tokens this likely beside the best");
+  add("--repetition-penalty", options.repetitionPenalty, positive,
       "Scale down each token of the prompt and the output; 1 is off");
-  add("--presence-penalty", options.presencePenalty,
+  add("--presence-penalty", options.presencePenalty, finite,
       "Take this from the logit of each token in the output");
-  add("--frequency-penalty", options.frequencyPenalty,
+  add("--frequency-penalty", options.frequencyPenalty, finite,
       "The same, for each time that it occurs");
-  add("--seed", options.seed, "Default: a new one, which is printed");
+  add("--seed", options.seed, countBetween(0, UINT64_MAX),
+      "Default: a new one, which is printed");
 }
 
 void addRun(CLI::App &app) {
@@ -190,7 +217,20 @@ void addInspect(CLI::App &app) {
           "Write the kernels' binaries into this folder");
 }
 
+/// A file would take a closed stream's descriptor, and get what is printed.
+/// Writes to these stand-ins still fail.
+void occupyClosedStreams() {
+  for (int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    if (fcntl(stream, F_GETFD) < 0)
+      open("/dev/null", O_RDONLY);
+}
+
 } // namespace
+
+CLI::Validator countBetween(uint64_t least, uint64_t most) {
+  return numberBetween(
+      least, most, fmt::format("a whole number from {} to {}", least, most));
+}
 
 void addRuntimeCommands(CLI::App &app) {
   app.set_version_flag("--version", "llmc " LLMC_VERSION);
@@ -203,22 +243,24 @@ void addRuntimeCommands(CLI::App &app) {
 }
 
 int runCommandLine(CLI::App &app, int argc, char **argv) {
+  occupyClosedStreams();
+  // A write past the file size limit then fails as any other does.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     app.parse(argc, argv);
-    if (std::fflush(stdout) != 0 || std::ferror(stdout))
-      failCommand("cannot write the output: {}", std::strerror(errno));
+    flushOutput();
     return 0;
   } catch (const CLI::Success &request) {
     return app.exit(request);
   } catch (const CLI::ParseError &error) {
     // CLI11 reports a misspelt command as a missing one.
     bool isUnknown = app.get_subcommands().empty() && app.remaining_size();
-    std::fprintf(stderr, "llmc: error: %s; see --help\n",
-                 isUnknown ? ("no command " + app.remaining().front()).c_str()
-                           : error.what());
+    printStatus("error: {}; see --help",
+                isUnknown ? "no command " + app.remaining().front()
+                          : error.what());
     return 2;
   } catch (const std::exception &error) {
-    std::fprintf(stderr, "llmc: error: %s\n", error.what());
+    printStatus("error: {}", error.what());
     return 1;
   }
 }

@@ -2,11 +2,18 @@
 
 #pragma once
 
+#include <cstdint>
+
 namespace CLI {
 class App;
+class Validator;
 } // namespace CLI
 
 namespace llmc::tools {
+
+/// Accepts a decimal integer from `least` to `most`. Give it to `transform`,
+/// not `check`: it drops leading zeros, which CLI11 would take for octal.
+CLI::Validator countBetween(uint64_t least, uint64_t most);
 
 /// Adds run, eval, tokenize, bench and inspect, and `--version`.
 void addRuntimeCommands(CLI::App &app);

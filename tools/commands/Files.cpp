@@ -25,9 +25,16 @@ extern "C" void removeUnfinishedFile(int signal) {
   std::raise(signal);
 }
 
+bool startsWith(const fs::path &path, std::string_view signature) {
+  std::string start(signature.size(), 0);
+  return std::ifstream(path, std::ios::binary)
+             .read(start.data(), start.size()) &&
+         start == signature;
+}
+
 } // namespace
 
-std::string readText(const std::string &path) {
+Text readText(const std::string &path) {
   std::ifstream file(path, std::ios::binary);
   if (!file || fs::is_directory(path))
     failCommand("cannot read {}: {}", path,
@@ -39,27 +46,30 @@ std::string readText(const std::string &path) {
     failCommand("{} is UTF-16, or is not text; save it as UTF-8", path);
   if (text.starts_with("\xef\xbb\xbf"))
     text.erase(0, 3);
+  if (text.ends_with('\n'))
+    text.resize(text.size() - (text.ends_with("\r\n") ? 2 : 1));
   if (text.find('\r') != std::string::npos)
     printNote("{} has CR or CRLF line ends, and the model sees each CR", path);
-  if (text.ends_with('\n'))
-    text.pop_back();
-  return text;
+  return {std::move(text), path};
 }
 
-std::string readPrompt(const PromptOptions &prompt) {
-  return prompt.file.empty() ? prompt.text : readText(prompt.file);
+Text readPrompt(const PromptOptions &prompt) {
+  return prompt.file.empty() ? Text{prompt.text, "--prompt"}
+                             : readText(prompt.file);
 }
 
-OutputFile::OutputFile(const fs::path &path, const fs::path &input) {
+OutputFile::OutputFile(const fs::path &path, std::string_view signature,
+                       std::string_view kind) {
   if (fs::exists(path) && !fs::is_regular_file(path))
     failCommand("cannot write {}: it is not a plain file", path.string());
-  if (fs::exists(path) && fs::equivalent(path, input))
-    failCommand("cannot write {}: it is the input; name another file",
-                path.string());
+  if (fs::exists(path) && !fs::is_empty(path) && !startsWith(path, signature))
+    failCommand("cannot write {}: it exists and is not {}; remove it, or write "
+                "elsewhere",
+                path.string(), kind);
   destination = fs::weakly_canonical(path);
   partial = fmt::format("{}.{}.partial", destination.string(), getpid());
 
-  for (int signal : {SIGHUP, SIGINT, SIGTERM})
+  for (int signal : {SIGHUP, SIGINT, SIGPIPE, SIGTERM})
     if (std::signal(signal, removeUnfinishedFile) == SIG_IGN)
       std::signal(signal, SIG_IGN);
   stream.open(partial, std::ios::binary);

@@ -10,19 +10,26 @@
 
 namespace llmc::tools {
 
-/// A UTF-8 file's text, less a byte order mark and the last line feed, which
-/// editors add unasked. Carriage returns stay, with a note: they are tokens.
-std::string readText(const std::string &path);
+struct Text {
+  std::string bytes;
+  /// The file or flag that it came from, for messages.
+  std::string source;
+};
 
-std::string readPrompt(const PromptOptions &prompt);
+/// A UTF-8 file's text, less a byte order mark and the last LF or CRLF, which
+/// editors add unasked. Other CRs stay, with a note: they are tokens.
+Text readText(const std::string &path);
+
+Text readPrompt(const PromptOptions &prompt);
 
 /// A file that appears under its name only at `commit`. An exception or an
 /// interrupt before that leaves nothing behind. One may exist at a time.
 class OutputFile {
 public:
-  /// Refuses a `path` that leads to `input`, or to anything but a plain file.
-  OutputFile(const std::filesystem::path &path,
-             const std::filesystem::path &input);
+  /// Replaces only a plain file that is empty or starts with `signature`.
+  /// `kind` completes "it exists and is not ...".
+  OutputFile(const std::filesystem::path &path, std::string_view signature,
+             std::string_view kind);
   ~OutputFile();
 
   void write(uint64_t offset, std::span<const std::byte> bytes);

@@ -108,6 +108,17 @@ Json toJson(const llmc_artifact_info &info) {
           {"programs", programs}};
 }
 
+void writeImage(const std::filesystem::path &path, std::string_view image) {
+  // The user chose only the folder, so nothing outside it may change.
+  if (std::filesystem::is_symlink(path))
+    failCommand("cannot write {}: it is a link; remove it, or write elsewhere",
+                path.string());
+  // ELF's magic, the comment that opens PTX, or raw code's first instructions.
+  OutputFile output(path, image.substr(0, 4), "an image like this one");
+  output.write(0, std::as_bytes(std::span(image)));
+  output.commit();
+}
+
 void extract(const Artifact &artifact, const InspectOptions &options) {
   std::filesystem::path folder = options.extractTo;
   std::error_code error;
@@ -129,9 +140,8 @@ void extract(const Artifact &artifact, const InspectOptions &options) {
         --size;
       std::filesystem::path name =
           fmt::format("{}.{}", programs[program].target, kind);
-      OutputFile output(folder / name.filename(), options.file);
-      output.write(0, {static_cast<const std::byte *>(data), size});
-      output.commit();
+      writeImage(folder / name.filename(),
+                 {static_cast<const char *>(data), size});
     }
 }
 

@@ -6,11 +6,13 @@
 namespace llmc::tools {
 namespace {
 
+constexpr std::string_view npyMagic = "\x93NUMPY";
+
 /// Version 1.0 of the .npy format, which pads its header to 64 bytes.
 std::string npyHeader(uint64_t rows, uint64_t columns) {
   constexpr size_t totalBytes = 128;
-  std::string header("\x93NUMPY\x01\x00", 8);
-  header += {totalBytes - 10, 0};
+  std::string header(npyMagic);
+  header += {1, 0, totalBytes - 10, 0};
   header += fmt::format(
       "{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {})}}", rows,
       columns);
@@ -40,8 +42,13 @@ void deal(std::vector<Cursor> &cursors, size_t &turn, uint64_t count) {
 } // namespace
 
 void writeLogits(const EvalOptions &options) {
+  if (options.load.sequences &&
+      options.load.sequences < options.sequences.size())
+    failCommand("--sequences {} is too few for {} lists of --tokens; raise it, "
+                "or leave it out",
+                options.load.sequences, options.sequences.size());
   Artifact artifact(options.load.file);
-  OutputFile output(options.logitsFile, options.load.file);
+  OutputFile output(options.logitsFile, npyMagic, "a .npy file");
 
   uint64_t remaining = 0;
   for (const Tokens &tokens : options.sequences)
@@ -55,10 +62,7 @@ void writeLogits(const EvalOptions &options) {
   std::vector<Cursor> cursors;
   uint64_t rows = 0;
   for (const Tokens &tokens : options.sequences) {
-    if (tokens.size() > session.info().options.context)
-      failCommand("a sequence of {} tokens does not fit the context of {}; "
-                  "shorten it, or see --context",
-                  tokens.size(), session.info().options.context);
+    session.checkFits("a sequence", tokens.size());
     cursors.push_back({session.createSequence(), tokens, rows});
     rows += tokens.size();
   }

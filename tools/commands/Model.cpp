@@ -47,9 +47,24 @@ llmc_session_options toSessionOptions(const LoadOptions &options) {
 Session::Session(const Artifact &artifact, const llmc_session_options &options)
     : handle(own<check>(llmc_session_free, llmc_session_create, artifact.get(),
                         &options)),
-      vocabulary(artifact.info().vocabulary) {
+      vocabulary(artifact.info().vocabulary),
+      maxContext(artifact.info().max_context) {
   if (*info().note)
     printNote("{}", info().note);
+}
+
+std::string Session::describeContext() const {
+  uint32_t context = info().options.context;
+  return fmt::format("the context of {} ({})", context,
+                     context < maxContext
+                         ? fmt::format("--context can be up to {}", maxContext)
+                         : "all that the model was trained for");
+}
+
+void Session::checkFits(const char *what, size_t tokens) const {
+  if (tokens > info().options.context)
+    failCommand("{} of {} tokens does not fit {}", what, tokens,
+                describeContext());
 }
 
 llmc_sequence Session::createSequence() {
@@ -98,12 +113,13 @@ std::span<const int32_t> Tokenizer::leadingTokens() const {
   return {info->leading_tokens, info->leading_token_count};
 }
 
-Tokens Tokenizer::encode(std::string_view text, bool literal) const {
+Tokens Tokenizer::encode(const Text &text, bool literal) const {
   int32_t *tokens = nullptr;
   size_t count = 0;
-  checkText(llmc_encode(get(), text.data(), text.size(),
-                        literal ? 0 : LLMC_ENCODE_PARSE_SPECIAL, &tokens,
-                        &count));
+  if (llmc_encode(get(), text.bytes.data(), text.bytes.size(),
+                  literal ? 0 : LLMC_ENCODE_PARSE_SPECIAL, &tokens,
+                  &count) != LLMC_OK)
+    failCommand("{}: {}", text.source, llmc_text_last_error());
   Owned<void> owner(tokens, llmc_text_free);
   return {tokens, tokens + count};
 }

@@ -4,6 +4,7 @@
 
 #include "llmc/llmc.h"
 #include "llmc/text.h"
+#include "tools/commands/Files.h"
 #include "tools/commands/Options.h"
 #include "tools/commands/Report.h"
 
@@ -44,6 +45,11 @@ public:
     return *llmc_session_get_info(get());
   }
 
+  /// "the context of 512", and whether `--context` can make it longer.
+  std::string describeContext() const;
+  /// Refuses a sequence beyond the context. `what` is such as "the prompt".
+  void checkFits(const char *what, size_t tokens) const;
+
   llmc_sequence createSequence();
   void truncate(llmc_sequence sequence, uint32_t length);
   void step(std::span<const llmc_input> inputs);
@@ -53,6 +59,7 @@ public:
 private:
   Owned<llmc_session> handle;
   uint32_t vocabulary;
+  uint32_t maxContext;
 };
 
 class Sampler {
@@ -74,7 +81,7 @@ public:
   /// What the model expects before any text: often one BOS.
   std::span<const int32_t> leadingTokens() const;
   /// Adds no tokens. Unless `literal`, markup becomes its special token.
-  Tokens encode(std::string_view text, bool literal) const;
+  Tokens encode(const Text &text, bool literal) const;
 
 private:
   Owned<llmc_tokenizer> handle;

@@ -70,7 +70,7 @@ void measurePerplexity(const EvalOptions &options) {
   llmc_sequence sequence = session.createSequence();
 
   size_t windows = std::min<size_t>(options.chunks, tokens.size() / size);
-  fmt::print(stderr, "llmc: scoring {} windows of {} tokens\n", windows, size);
+  printStatus("scoring {} windows of {} tokens", windows, size);
   double total = 0;
   for (size_t index = 0; index < windows; ++index) {
     auto start = tokens.begin() + index * size;

@@ -4,7 +4,10 @@
 
 #include <fmt/format.h>
 
+#include <cerrno>
 #include <chrono>
+#include <cstdio>
+#include <cstring>
 #include <stdexcept>
 
 namespace llmc::tools {
@@ -16,11 +19,25 @@ template <typename... Arguments>
       fmt::format(format, std::forward<Arguments>(arguments)...));
 }
 
+/// Prints a line to standard error. If that fails, the command goes on.
+template <typename... Arguments>
+void printStatus(fmt::format_string<Arguments...> format,
+                 Arguments &&...arguments) {
+  std::string line = fmt::format(format, std::forward<Arguments>(arguments)...);
+  std::fprintf(stderr, "llmc: %s\n", line.c_str());
+}
+
 template <typename... Arguments>
 void printNote(fmt::format_string<Arguments...> format,
                Arguments &&...arguments) {
-  fmt::print(stderr, "llmc: note: {}\n",
-             fmt::format(format, std::forward<Arguments>(arguments)...));
+  printStatus("note: {}",
+              fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+/// Throws if anything that went to standard output was lost.
+inline void flushOutput() {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout))
+    failCommand("cannot write the output: {}", std::strerror(errno));
 }
 
 template <typename Work>

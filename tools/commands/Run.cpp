@@ -12,8 +12,20 @@ namespace llmc::tools {
 namespace {
 
 void stream(std::string_view text) {
-  fmt::print("{}", text);
-  std::fflush(stdout);
+  std::fwrite(text.data(), 1, text.size(), stdout);
+  flushOutput();
+}
+
+/// For a model that is greedy by default, when no `--temp` says otherwise.
+void noteIdleFlags(const RunOptions &options) {
+  for (auto [flag, isGiven] : {std::pair{"--top-k", options.topK.has_value()},
+                               {"--top-p", options.topP.has_value()},
+                               {"--min-p", options.minP.has_value()},
+                               {"--seed", options.seed.has_value()}})
+    if (isGiven)
+      printNote("{} has no effect, since this model's default temperature is "
+                "0; add --temp to sample",
+                flag);
 }
 
 llmc_sampling chooseSampling(const RunOptions &options,
@@ -40,6 +52,7 @@ public:
         sampler(artifact, sampling),
         session(artifact, toSessionOptions(options.load)),
         sequence(session.createSequence()), promptLength(prompt.size()) {
+    session.checkFits("the prompt", prompt.size());
     prefillSeconds = secondsTakenBy([&] { session.append(sequence, prompt); });
     sampler.observe(prompt);
   }
@@ -65,16 +78,15 @@ public:
   void report() const {
     const llmc_session_info &info = session.info();
     if (contextIsFull)
-      printNote("stopped at the end of the context, {} tokens; see --context",
-                info.options.context);
-    fmt::print(stderr, "llmc: {} on {}: read {} tokens at {:.1f}/s",
-               info.target, info.options.device, promptLength,
-               promptLength / prefillSeconds);
+      printNote("stopped at the end of {}", session.describeContext());
+    std::string line = fmt::format("{} on {}: read {} tokens at {:.1f}/s",
+                                   info.target, info.options.device,
+                                   promptLength, promptLength / prefillSeconds);
     if (steps)
-      fmt::print(stderr, ", decoded at {:.1f}/s", steps / decodeSeconds);
+      line += fmt::format(", decoded at {:.1f}/s", steps / decodeSeconds);
     if (sampling.temperature > 0)
-      fmt::print(stderr, ", seed {}", sampling.seed);
-    fmt::print(stderr, "\n");
+      line += fmt::format(", seed {}", sampling.seed);
+    printStatus("{}", line);
   }
 
 private:
@@ -106,7 +118,7 @@ void continueTokens(const Artifact &artifact, const RunOptions &options) {
 
 void continueText(const Artifact &artifact, const RunOptions &options) {
   Tokenizer tokenizer(artifact);
-  std::string text = readPrompt(options.prompt);
+  Text text = readPrompt(options.prompt);
   Tokens prompt = tokenizer.encode(text, options.prompt.literal);
   // A prompt that spells out its own BOS does not get a second.
   std::span<const int32_t> leading = tokenizer.leadingTokens();
@@ -120,7 +132,7 @@ void continueText(const Artifact &artifact, const RunOptions &options) {
   Decoder decoder(tokenizer);
   decoder.push(prompt);
   if (!options.noEcho)
-    stream(text);
+    stream(text.bytes);
   generation.run([&](int32_t token) { stream(decoder.push({&token, 1})); });
   stream(decoder.finish());
   stream("\n");
@@ -133,6 +145,8 @@ void generate(const RunOptions &options) {
   Artifact artifact(options.load.file);
   if (artifact.info().random_weights)
     printNote("the weights are random, so the output means nothing");
+  if (!options.temperature && artifact.info().sampling.temperature == 0)
+    noteIdleFlags(options);
   if (options.tokens.empty())
     continueText(artifact, options);
   else
