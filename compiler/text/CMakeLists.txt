@@ -4,6 +4,7 @@ add_library(llmc-text-import STATIC
   GgufSplitRules.cpp
   GgufText.cpp
   JsonSteps.cpp
+  SpecialTokens.cpp
   Steps.cpp
   TokenizerBuilder.cpp
   TokenizerJson.cpp)

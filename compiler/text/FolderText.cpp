@@ -63,6 +63,7 @@ void FolderImporter::importGeneration() {
   ifPresent("generation_config.json", [&](const Json &config) {
     readStopTokens(config, assets);
     readSampling(config, assets);
+    noteUnknownSettings(config, assets);
   });
 }
 
@@ -84,19 +85,28 @@ void FolderImporter::importTokenizer() {
     return;
   }
 
-  // As in transformers, the older file counts only beside an older config.
+  // As in transformers, the older files count only beside an older config.
   bool configIsComplete = false;
+  SpecialTokens special;
   ifPresent("tokenizer_config.json", [&](const Json &config) {
     tokenizer->amend(config);
+    special.read(config);
     configIsComplete = config.contains("added_tokens_decoder");
   });
-  if (!configIsComplete)
+  if (!configIsComplete) {
     ifPresent("special_tokens_map.json",
-              [&](const Json &map) { tokenizer->nameSpecialTokens(map); });
+              [&](const Json &map) { special.read(map); });
+    ifPresent("added_tokens.json", [&](const Json &file) {
+      tokenizer->addNumberedTokens(file, special);
+    });
+  }
+  reading(fmt::format("the special tokens of {}", folder.string()),
+          [&] { tokenizer->addSpecialTokens(special); });
   if (has("chat_template.jinja"))
     tokenizer->setChatTemplate(readTextFile(use("chat_template.jinja")));
 
   addStopToken(tokenizer->getEndToken(), assets);
+  assets.tokenCount = tokenizer->size();
   assets.tokenizer = reading((folder / "tokenizer.json").string(),
                              [&] { return tokenizer->finish(); });
 }

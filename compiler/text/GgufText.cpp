@@ -237,29 +237,44 @@ std::vector<uint8_t> GgufImporter::import(string_view model) {
   readNamedTokens(byteLevel);
   builder.settings.chat_template =
       find<string_view>(metadata, "tokenizer.chat_template").value_or("");
+  assets.tokenCount = builder.size();
   return builder.finish();
 }
 
+/// Whether a key under `general.sampling` leaves llmc's sampling as it is. The
+/// parameters of XTC and Mirostat count only once those are switched on.
+static bool isNeutral(string_view name, const Json &value) {
+  if (name == "xtc_probability" || name == "mirostat")
+    return value == 0;
+  if (name == "penalty_last_n")
+    return value == -1;
+  return name == "xtc_threshold" || name == "mirostat_tau" ||
+         name == "mirostat_eta";
+}
+
 /// Converters copy these keys from generation_config.json.
-static Json toGenerationConfig(const Json &metadata) {
-  Json config = {{"do_sample", false}};
-  for (auto [name, key] : {std::pair("temp", "temperature"),
-                           {"top_k", "top_k"},
-                           {"top_p", "top_p"},
-                           {"min_p", "min_p"}}) {
-    config[key] = field(metadata, fmt::format("general.sampling.{}", name));
-    if (!config[key].is_null())
+static void readGgufSampling(const Json &metadata, TextAssets &assets) {
+  Json config = Json::object();
+  for (const auto &[key, value] : metadata.items()) {
+    llvm::StringRef name = key;
+    if (!name.consume_front("general.sampling."))
+      continue;
+    if (name == "penalty_repeat") {
+      config["repetition_penalty"] = value;
+    } else if (llvm::is_contained({"temp", "top_k", "top_p", "min_p"}, name)) {
+      config[name == "temp" ? "temperature" : name.str()] = value;
       config["do_sample"] = true;
+    } else if (!isNeutral(name, value)) {
+      noteUnusedSetting(key, assets);
+    }
   }
-  config["repetition_penalty"] =
-      field(metadata, "general.sampling.penalty_repeat");
-  return config;
+  readSampling(config, assets);
 }
 
 TextAssets importTextFromGguf(const nlohmann::json &metadata) {
   TextAssets assets;
   reading("the GGUF file's sampling defaults",
-          [&] { readSampling(toGenerationConfig(metadata), assets); });
+          [&] { readGgufSampling(metadata, assets); });
   reading("the GGUF file's tokenizer", [&] {
     auto model =
         find<string_view>(metadata, "tokenizer.ggml.model").value_or("none");

@@ -15,6 +15,8 @@ namespace llmc::compiler {
 struct TextAssets {
   /// The flatbuffer of text.fbs; empty if the checkpoint has no tokenizer.
   std::vector<uint8_t> tokenizer;
+  /// The highest id of the tokenizer plus one; 0 if there is none.
+  uint32_t tokenCount = 0;
   std::vector<int32_t> stopTokens;
   schema::SamplingT sampling;
   /// The files that were read.

@@ -3,6 +3,7 @@
 #include "compiler/text/TokenizerJson.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringSet.h>
 
 #include <map>
 
@@ -100,22 +101,44 @@ void TokenizerJson::readAddedToken(const Json &token) {
   added->strip_right = find<bool>(token, "rstrip").value_or(false);
 }
 
-void TokenizerJson::nameSpecialTokens(const Json &config) {
-  auto name = [&](string_view key) {
-    const Json &value = field(config, key);
-    string_view text = value.is_object()
-                           ? require<string_view>(value, "content")
-                           : find<string_view>(config, key).value_or("");
-    if (builder.findToken(text) != noToken && !addedTokens.contains(text))
-      readAddedToken({{"content", text}, {"special", true}});
-    return text;
-  };
-  if (string_view text = name("bos_token"); !text.empty())
-    builder.settings.bos_text = text;
-  if (string_view text = name("eos_token"); !text.empty())
-    builder.settings.eos_text = text;
-  name("unk_token");
-  name("pad_token");
+void TokenizerJson::addUnlessPresent(const Json &token) {
+  if (!addedTokens.contains(require<string_view>(token, "content")))
+    readAddedToken(token);
+}
+
+void TokenizerJson::addNumberedTokens(const Json &file,
+                                      const SpecialTokens &special) {
+  llvm::StringSet<> specialTexts;
+  for (string_view role : SpecialTokens::roles)
+    specialTexts.insert(special.getText(role));
+  for (const Json &token : special.unnamed)
+    specialTexts.insert(require<string_view>(token, "content"));
+
+  std::multimap<int64_t, std::string> byId;
+  for (const auto &[text, id] : file.items())
+    byId.emplace(as<int64_t>(id, text), text);
+  for (const std::string &text : llvm::make_second_range(byId))
+    addUnlessPresent(
+        {{"content", text}, {"special", specialTexts.contains(text)}});
+}
+
+void TokenizerJson::addSpecialTokens(const SpecialTokens &special) {
+  for (string_view role : SpecialTokens::roles)
+    if (auto found = special.named.find(role); found != special.named.end())
+      addUnlessPresent(found->second);
+  for (const auto &[name, token] : special.named) {
+    // Its id would depend on the order of an object's keys, which is not kept.
+    if (string_view text = special.getText(name);
+        !text.empty() && findToken(text) == noToken)
+      fail("`{:.60}` is `{:.60}`, which is not in the vocabulary; load the "
+           "tokenizer with transformers and call save_pretrained",
+           name, text);
+    addUnlessPresent(token);
+  }
+  for (const Json &token : special.unnamed)
+    addUnlessPresent(token);
+  builder.settings.bos_text = special.getText("bos_token");
+  builder.settings.eos_text = special.getText("eos_token");
 }
 
 /// transformers lets `add_prefix_space` and `legacy` overrule a tokenizer.json,
@@ -171,6 +194,10 @@ static string_view readChatTemplate(const Json &config) {
 }
 
 void TokenizerJson::amend(const Json &config) {
+  if (find<bool>(config, "split_special_tokens").value_or(false))
+    fail("`split_special_tokens` is not supported; remove it, since each call "
+         "to encode chooses whether special tokens are read");
+
   // The keys are ids, and new tokens are numbered in their order.
   std::map<std::pair<size_t, std::string>, const Json *> byId;
   for (const auto &[id, token] : field(config, "added_tokens_decoder").items())
@@ -178,7 +205,6 @@ void TokenizerJson::amend(const Json &config) {
   for (const Json *token : llvm::make_second_range(byId))
     readAddedToken(*token);
 
-  nameSpecialTokens(config);
   amendPrefixSpace(config);
   builder.settings.chat_template = readChatTemplate(config);
 }

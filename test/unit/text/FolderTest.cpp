@@ -81,6 +81,72 @@ TEST_F(Folder, ReportsGenerationSettingsThatItCannotUse) {
               isRefused("generation_config.json: `top_p` is 7"));
 }
 
+TEST_F(Folder, NotesEveryGenerationSettingThatMayMatter) {
+  write("tokenizer.json", tinyTokenizer);
+  write("config.json", R"({"hidden_size": 8, "guidance_scale": 3})");
+  EXPECT_THAT(import().notes, ElementsAre(HasSubstr("`guidance_scale`")));
+  write("generation_config.json", R"({"guidance_scale": 1.0, "top_h": null,
+      "use_cache": false, "max_length": 9, "transformers_version": "5.0"})");
+  EXPECT_THAT(import().notes, IsEmpty());
+  for (std::string key : {"encoder_repetition_penalty", "top_h", "unheard_of",
+                          "exponential_decay_length_penalty"}) {
+    write("generation_config.json", json{{key, 0.5}}.dump());
+    EXPECT_THAT(import().notes, ElementsAre(HasSubstr(key)));
+  }
+}
+
+TEST_F(Folder, AddsTokensWhereverTheyAreDeclared) {
+  write("tokenizer.json", tinyTokenizer);
+  for (const char *config :
+       {R"({"additional_special_tokens": ["<x>"], "extra_special_tokens": {}})",
+        R"({"extra_special_tokens": [{"content": "<x>"}]})",
+        R"({"pad_token": "<x>", "add_bos_token": true})",
+        R"({"mask_token": "<x>", "image_token": "<x>"})"}) {
+    write("tokenizer_config.json", config);
+    TestTokenizer tokenizer(import().tokenizer);
+    EXPECT_THAT(tokenizer.encode("a<x>b", LLMC_ENCODE_PARSE_SPECIAL),
+                ElementsAre(0, 5, 1))
+        << config;
+    EXPECT_EQ(tokenizer.decode({0, 5, 1}), "ab") << config;
+  }
+  write("tokenizer_config.json", R"({"sep_token": "b"})");
+  EXPECT_THAT(
+      TestTokenizer(import().tokenizer).encode("ab", LLMC_ENCODE_PARSE_SPECIAL),
+      ElementsAre(0, 1));
+}
+
+TEST_F(Folder, NumbersNewTokensAsTransformersDoes) {
+  write("tokenizer.json", tinyTokenizer);
+  write("added_tokens.json", R"({"<y>": 6, "<z>": 5})");
+  write("tokenizer_config.json",
+        R"({"additional_special_tokens": ["<x>", "<y>"],
+      "pad_token": "<p>", "unk_token": "<u>", "eos_token": "<old>"})");
+  write("special_tokens_map.json", R"({"eos_token": "<e>"})");
+  compiler::TextAssets assets = import();
+  TestTokenizer tokenizer(assets.tokenizer);
+  Tokens tokens = {5, 6, 7, 8, 9, 10};
+  EXPECT_EQ(tokenizer.encode("<z><y><e><u><p><x>", LLMC_ENCODE_PARSE_SPECIAL),
+            tokens);
+  EXPECT_EQ(tokenizer.decode(tokens), "<z>");
+  EXPECT_THAT(assets.stopTokens, ElementsAre(7));
+  EXPECT_EQ(assets.tokenCount, 11U);
+
+  write("tokenizer_config.json", R"({"added_tokens_decoder": {}})");
+  EXPECT_EQ(import().tokenCount, 5U);
+}
+
+TEST_F(Folder, RefusesTokenSettingsByName) {
+  for (const auto &[config, name] :
+       {std::pair(R"({"split_special_tokens": true})",
+                  "`split_special_tokens`"),
+        {R"({"extra_special_tokens": {"image_token": "<i>"}})",
+         "`image_token`"},
+        {R"({"eos_token": 2})", "`eos_token` should be a string"}}) {
+    write("tokenizer_config.json", config);
+    EXPECT_THAT(importing(tinyTokenizer), isRefused(name));
+  }
+}
+
 TEST_F(Folder, NotesAMissingTokenizer) {
   write("tokenizer.model", "");
   compiler::TextAssets assets = import();

@@ -88,6 +88,23 @@ TEST(Gguf, ReadsSamplingWithoutATokenizer) {
   EXPECT_THAT(assets.notes, ElementsAre(HasSubstr("token ids only")));
 }
 
+TEST(Gguf, NotesSamplingThatItDoesNotApply) {
+  json metadata = sentencePieceMetadata();
+  metadata.update({{"general.sampling.penalty_repeat", 1.5},
+                   {"general.sampling.mirostat", 2},
+                   {"general.sampling.mirostat_tau", 5.0},
+                   {"general.sampling.xtc_probability", 0.0}});
+  auto assets = importTextFromGguf(metadata);
+  EXPECT_EQ(assets.sampling.repetition_penalty, 1.5);
+  EXPECT_THAT(assets.notes,
+              ElementsAre(HasSubstr("`general.sampling.mirostat`")));
+}
+
+TEST(Gguf, CountsItsTokens) {
+  EXPECT_EQ(importTextFromGguf(sentencePieceMetadata()).tokenCount, 265U);
+  EXPECT_EQ(importTextFromGguf(json::object()).tokenCount, 0U);
+}
+
 TEST(Gguf, RefusesWhatItCannotHonour) {
   auto importing = [](const std::string &name, const json &value) {
     return
