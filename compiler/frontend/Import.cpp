@@ -59,12 +59,26 @@ static ImportedModel importPath(mlir::MLIRContext &context,
        path.string());
 }
 
+static void noteSurplusTokens(ImportedModel &model) {
+  model.module->walk([&](llm::EmbedOp embed) {
+    int64_t rows = embed.getTable().getType().getRows();
+    if (embed.getIndices().getDefiningOp<llm::InputOp>().getKind() ==
+            llm::InputKind::Tokens &&
+        rows < model.text.tokenCount)
+      model.notes.push_back(fmt::format(
+          "the tokenizer has {} tokens, but the model's embedding has {} rows, "
+          "so a prompt that holds one of the others will be refused",
+          model.text.tokenCount, rows));
+  });
+}
+
 ImportedModel importModel(mlir::MLIRContext &context, const fs::path &path,
                           bool randomWeights) {
   context.loadDialect<llm::LlmDialect>();
   ImportedModel model = importPath(context, resolve(path), randomWeights);
   llvm::append_range(model.files, model.text.files);
   llvm::append_range(model.notes, model.text.notes);
+  noteSurplusTokens(model);
   return model;
 }
 

@@ -75,6 +75,18 @@ void refuseOtherCode(Config &config, const Family &family) {
                               family.name, family.classes[0]));
 }
 
+/// transformers loads the file or index that `transformers_weights` names.
+void refuseOtherWeights(Config &config, const fs::path &folder,
+                        const Checkpoint &checkpoint) {
+  Name key = {"transformers_weights"};
+  const fs::path &opened = checkpoint.getFiles().front();
+  if ((folder / config.getString(key, opened)).lexically_normal() != opened)
+    config.refuse(key, fmt::format("llmc would read {}. Keep only the weights "
+                                   "that you mean in the folder, under their "
+                                   "usual name, and remove the setting",
+                                   opened.filename().string()));
+}
+
 llm::QuantAttr getConfiguredFormat(MLIRContext &context, Config &config) {
   Builder builder(&context);
   const std::map<std::string, Type> types = {
@@ -127,8 +139,10 @@ ImportedModel importHuggingFace(MLIRContext &context,
   refuseQuantized(config, folder);
 
   std::optional<Checkpoint> checkpoint;
-  if (!randomWeights)
+  if (!randomWeights) {
     checkpoint = openSafetensors(folder);
+    refuseOtherWeights(config, folder, *checkpoint);
+  }
   ImportedModel result =
       buildGraph(context, getFolderName(folder), family, config,
                  checkpoint ? &*checkpoint : nullptr);

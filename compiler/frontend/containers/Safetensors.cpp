@@ -118,7 +118,13 @@ Checkpoint openSafetensors(const fs::path &path) {
   Checkpoint checkpoint;
   fs::path whole = path / "model.safetensors";
   fs::path index = path / "model.safetensors.index.json";
+  fs::path adapter = path / "adapter_config.json";
   std::error_code ignored;
+  if (fs::exists(adapter, ignored))
+    fail(
+        "{} describes an adapter, which llmc does not apply. Merge it into the "
+        "weights with PEFT's merge_and_unload, and save them to a new folder",
+        adapter.string());
   if (!fs::is_directory(path, ignored)) {
     addFile(checkpoint, path);
   } else if (fs::exists(whole, ignored)) {

@@ -55,6 +55,7 @@ public:
       config.refuse(keys::keyHeads,
                     fmt::format("it must divide the {} query heads", heads));
     config.require(keys::valueSize, headSize);
+    requireFullAttention(config, context, options.enablesWindow);
   }
 
   void build() {

@@ -12,6 +12,8 @@ struct DecoderOptions {
   int64_t defaultContext;
   /// For a config.json that gives none. Otherwise heads share the width.
   std::optional<int64_t> defaultHeadSize;
+  /// See `requireFullAttention`.
+  std::optional<bool> enablesWindow;
   bool queryKeyValueBias = false;
   bool attentionOutputBias = false;
   bool mlpBias = false;

@@ -52,4 +52,25 @@ int64_t divideIntoHeads(Config &config, Name headsKey, int64_t width) {
   return width / heads;
 }
 
+void requireFullAttention(Config &config, int64_t context,
+                          std::optional<bool> enablesWindow) {
+  Name windowKey = {"sliding_window"};
+  Name chunkKey = {"attention_chunk_size"};
+  bool slides = enablesWindow.value_or(config.find(windowKey) != nullptr);
+  if (const nlohmann::json *types = config.find({"layer_types"})) {
+    slides = llvm::count(*types, "sliding_attention") != 0;
+    for (const nlohmann::json &type : *types)
+      if (type != "full_attention" && type != "sliding_attention")
+        config.refuse({"layer_types"}, "llmc implements only full_attention");
+  } else if (config.getCount(chunkKey, INT32_MAX, context) < context) {
+    config.refuse(chunkKey, "llmc does not implement chunked attention");
+  }
+  if (slides && config.getCount(windowKey, INT32_MAX, 0) < context)
+    config.refuse(windowKey,
+                  fmt::format("llmc does not implement sliding-window "
+                              "attention, so a window that a layer uses must "
+                              "span the context of {}",
+                              context));
+}
+
 } // namespace llmc::compiler

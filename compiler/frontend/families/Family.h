@@ -28,4 +28,11 @@ llm::Activation getActivation(Config &config, Name key, std::string fallback);
 /// `width / heads`, for a model that has no setting for the size of a head.
 int64_t divideIntoHeads(Config &config, Name headsKey, int64_t width);
 
+/// Refuses a config in which some layer sees less than the whole `context`.
+/// transformers' cache applies a window to any family, so one that is given is
+/// in use, unless `layer_types` or the family's own switch, `enablesWindow`,
+/// says otherwise.
+void requireFullAttention(Config &config, int64_t context,
+                          std::optional<bool> enablesWindow = {});
+
 } // namespace llmc::compiler

@@ -53,6 +53,7 @@ float getAttentionScale(Config &config, int64_t headSize, int64_t layer) {
 void buildGpt2(Config &config, GraphBuilder &graph) {
   config.require({"add_cross_attention"}, false);
   int64_t context = config.getCount(keys::context, llm::maxExtent, 1024);
+  requireFullAttention(config, context);
   int64_t layers = config.getCount(keys::layers, maxLayers);
   int64_t width = config.getCount(keys::width, llm::maxExtent);
   int64_t mlpWidth = config.getCount(keys::mlpWidth, llm::maxExtent, 4 * width);

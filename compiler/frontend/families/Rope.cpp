@@ -21,12 +21,10 @@ static std::vector<float> getPowers(float base, int64_t columns, float factor) {
 /// Slows the pairs that turn less than `low` times over the original context,
 /// keeps those that turn more than `high` times, and blends in between.
 static void scaleAsLlama3(std::vector<float> &frequencies, Config &rope,
-                          int64_t context) {
+                          float original) {
   float factor = rope.getNumber({"factor"});
   float low = rope.getNumber({"low_freq_factor"});
   float high = rope.getNumber({"high_freq_factor"});
-  float original =
-      rope.getCount({"original_max_position_embeddings"}, INT32_MAX, context);
   if (high <= low)
     rope.refuse({"high_freq_factor"}, "it must exceed low_freq_factor");
   for (float &frequency : frequencies) {
@@ -56,8 +54,12 @@ static std::vector<float> readHuggingFace(Config &config, int64_t headSize,
                                config.getNumber({"rope_theta"}, defaultBase));
   std::vector<float> frequencies = getPowers(
       base, headSize, kind == "linear" ? rope.getNumber({"factor"}) : 1);
-  if (kind == "llama3")
-    scaleAsLlama3(frequencies, rope, context);
+  if (kind == "llama3") {
+    // Unlike rope_theta, this setting counts first at the top level.
+    Name key = {"original_max_position_embeddings"};
+    Config &holder = config.find(key) ? config : rope;
+    scaleAsLlama3(frequencies, rope, holder.getCount(key, INT32_MAX, context));
+  }
   return frequencies;
 }
 

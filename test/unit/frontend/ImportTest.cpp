@@ -92,6 +92,12 @@ TEST_F(Import, RefusesSettingsByName) {
        "sliding-window"},
       {R"({"model_type": "qwen3", "layer_types": ["sliding_attention"]})",
        "sliding-window"},
+      {R"({"sliding_window": 63})", "\"sliding_window\" is 63"},
+      {R"({"sliding_window": 4, "layer_types": ["sliding_attention"]})",
+       "sliding-window"},
+      {R"({"model_type": "gpt2", "sliding_window": 4})", "sliding-window"},
+      {R"({"layer_types": ["linear_attention"]})", "linear_attention"},
+      {R"({"attention_chunk_size": 4})", "chunked"},
       {R"({"dtype": "float64"})", "float64"},
       {R"({"hidden_size": "16"})", "whole number"},
       {R"({"hidden_size": 16.5})", "whole number"},
@@ -107,6 +113,43 @@ TEST_F(Import, RefusesSettingsByName) {
   for (auto [changes, message] : cases)
     EXPECT_THAT([&] { importConfig(with(getLlamaConfig(), changes)); },
                 failsWith(message));
+}
+
+TEST_F(Import, AcceptsAWindowThatHidesNothing) {
+  for (const char *changes :
+       {R"({"sliding_window": 64})",
+        R"({"sliding_window": 64, "layer_types": ["sliding_attention"]})",
+        R"({"sliding_window": 4, "layer_types": ["full_attention"]})",
+        R"({"sliding_window": 4, "model_type": "qwen2"})",
+        R"({"sliding_window": 4, "model_type": "qwen3",
+            "use_sliding_window": true, "max_window_layers": 1})"})
+    EXPECT_NO_THROW(importConfig(with(getLlamaConfig(), changes))) << changes;
+}
+
+TEST_F(Import, RefusesAFolderThatMeansOtherWeights) {
+  auto importing = [&](const char *file) {
+    json config = getLlamaConfig();
+    config["transformers_weights"] = file;
+    return [=, this] { importFolder(config, getLlamaTensors()); };
+  };
+  write("tuned.safetensors", encodeSafetensors(getLlamaTensors()));
+  EXPECT_THAT(importing("tuned.safetensors"),
+              failsWith("\"transformers_weights\" is \"tuned.safetensors\""));
+  EXPECT_NO_THROW(importing("./model.safetensors")());
+  write("adapter_config.json", "{}");
+  EXPECT_THAT(importing("model.safetensors"), failsWith("Merge it"));
+}
+
+TEST_F(Import, NotesTokensThatTheEmbeddingLacks) {
+  auto getNotes = [&](int lastId) {
+    json model = {{"type", "BPE"}, {"vocab", {{"a", lastId}}}};
+    write("tokenizer.json",
+          json{{"model", model}, {"decoder", {{"type", "Fuse"}}}}.dump());
+    return importConfig(getLlamaConfig()).notes;
+  };
+  EXPECT_THAT(getNotes(4), testing::IsEmpty());
+  EXPECT_THAT(getNotes(5),
+              Contains(testing::ContainsRegex("6 tokens.*5 rows")));
 }
 
 TEST_F(Import, RefusesGgufSettingsByName) {
@@ -138,6 +181,24 @@ TEST_F(Import, ReadsEachSpellingOfLinearRope) {
   tensors["rope_freqs.weight"] = {{4}, toBytes<float>({2, 2, 2, 2})};
   EXPECT_THAT(getFrequencies(importGguf(metadata, tensors)),
               Pointwise(FloatEq(), expected));
+}
+
+TEST_F(Import, LinearRopeKeepsTheStatedContext) {
+  json config = with(getLlamaConfig(),
+                     R"({"rope_scaling": {"type": "linear", "factor": 4}})");
+  EXPECT_EQ(getModel(importConfig(config)).getContextLength(), 64U);
+}
+
+TEST_F(Import, TheOuterOriginalContextOverridesTheInner) {
+  json config = with(getLlamaConfig(), R"({"rope_theta": 16, "rope_scaling":
+      {"rope_type": "llama3", "factor": 2, "low_freq_factor": 1,
+       "high_freq_factor": 4, "original_max_position_embeddings": 1024}})");
+  EXPECT_THAT(getFrequencies(importConfig(config)),
+              Pointwise(FloatEq(), {1.0F, 0.5F, 0.25F, 0.125F}));
+  // No pair completes a turn in four positions, so all of them slow down.
+  config["original_max_position_embeddings"] = 4;
+  EXPECT_THAT(getFrequencies(importConfig(config)),
+              Pointwise(FloatEq(), {0.5F, 0.25F, 0.125F, 0.0625F}));
 }
 
 TEST_F(Import, RandomWeightsNeedOnlyAConfig) {
