@@ -28,6 +28,17 @@ static bool isLookedUpBy(Value matrix, llm::InputKind kind) {
   });
 }
 
+/// Whether `user` multiplies a layer norm's output, after its gain and bias.
+static bool followsLayerNorm(Operation *user) {
+  if (!isa<llm::LinearOp>(user))
+    return false;
+  Operation *source = user->getOperand(0).getDefiningOp();
+  while (isa<llm::AddOp, llm::MulOp>(source))
+    source = source->getOperand(0).getDefiningOp();
+  auto norm = dyn_cast<llm::NormOp>(source);
+  return norm && norm.getKind() == llm::NormKind::Layer;
+}
+
 LogicalResult compiler::quantizeWeights(ModuleOp module,
                                         const PassOptions &options) {
   if (options.quantBits == 0)
@@ -50,6 +61,11 @@ LogicalResult compiler::quantizeWeights(ModuleOp module,
         return weight.emitError()
                << "--quant takes float weights, but " << weight.getName()
                << " is already quantized; compile it without --quant";
+      // GPT-2's last layer norm puts out channels hundreds of times the size
+      // of the rest, so an 8-bit head would lose far more than int8 promises.
+      if (options.quantBits == 8 && heads.contains(weight) &&
+          llvm::any_of(weight->getUsers(), followsLayerNorm))
+        continue;
       // Errors in the head reach the logits undamped.
       bool isSensitive = heads.contains(weight) ||
                          isLookedUpBy(weight, llm::InputKind::Tokens);
