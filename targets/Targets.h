@@ -19,7 +19,11 @@ const std::vector<const compiler::Target *> &getTargets();
 std::vector<const compiler::Target *>
 findTargets(const std::vector<std::string> &names);
 
-// Each folder adds its own, best first.
+/// The name of the newest target that runs on a device. Throws `Error` for
+/// none.
+std::string findTargetFor(const std::string &device);
+
+// Each folder adds its own.
 void addX86Targets(std::vector<const compiler::Target *> &targets);
 void addNvidiaTargets(std::vector<const compiler::Target *> &targets);
 void addAmdTargets(std::vector<const compiler::Target *> &targets);

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <llvm/ADT/ArrayRef.h>
-#include <llvm/Support/FileSystem.h>
 
 #include <filesystem>
 
@@ -13,9 +12,14 @@ namespace llmc::compiler {
 /// signal. Members throw `Error`.
 class OutputFile {
 public:
-  /// Refuses to replace one of `inputs`, or anything but an artifact.
-  OutputFile(const std::filesystem::path &path,
+  /// An artifact may replace another. Text replaces nothing, since there is no
+  /// telling an earlier output from a file that someone has edited.
+  enum class Kind { Artifact, Text };
+
+  /// Refuses to replace one of `inputs`, or what `kind` may not.
+  OutputFile(const std::filesystem::path &path, Kind kind,
              llvm::ArrayRef<std::filesystem::path> inputs);
+  OutputFile(const OutputFile &) = delete;
   ~OutputFile();
 
   /// Takes the disk space now, so that a full disk shows before the work.
@@ -28,12 +32,15 @@ public:
   /// Syncs the file and renames it into place.
   void commit();
 
+  const std::string &getName() const { return name; }
+
 private:
+  void checkDestination(Kind kind,
+                        llvm::ArrayRef<std::filesystem::path> inputs) const;
   [[noreturn]] void failWith(const std::string &cause) const;
 
-  std::string name;
-  std::filesystem::path destination;
-  std::optional<llvm::sys::fs::TempFile> file;
+  std::string name, destination, partial;
+  int descriptor = -1;
 };
 
 } // namespace llmc::compiler

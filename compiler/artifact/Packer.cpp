@@ -27,7 +27,7 @@ static void withConstant(int64_t value, auto body) {
 static void extractPlane(const WeightLayout &layout,
                          const WeightLayout::CodePlane &plane,
                          const Bytes &codes, Bytes &result) {
-  constexpr uint32_t eachByte = 0x01010101;
+
   // A bias is half of the codes' range, so adding it flips the top bit.
   uint32_t flip = std::abs(layout.getCodeBias()) * eachByte;
   int64_t firstBit = plane.firstBit, blocks = layout.blocks;

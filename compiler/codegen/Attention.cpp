@@ -19,6 +19,11 @@ struct Splits {
 };
 } // namespace
 
+Expr roundForAttention(const Traits &traits, Expr values) {
+  Expr halves = traits.truncateToHalf(values);
+  return choose(equal(halves & 0x7fff, 0x7c00), 0x7e00, halves);
+}
+
 Expr getHeadAddress(const Frame &frame, Value cache, Expr page, Expr head) {
   auto type = cast<kernel::CacheType>(cache.getType());
   Expr start = frame.getAddress(cache) + wide(page) * type.getStride();

@@ -11,6 +11,10 @@ namespace llmc::compiler {
 /// difference of two is no NaN.
 inline constexpr double maskedScore = -1e38;
 
+/// The bits of `values` as f16. One that is too large becomes NaN, which
+/// reaches the logits; an infinity could pass for a masked score.
+Expr roundForAttention(const Traits &traits, Expr values);
+
 /// Where one head of `cache` starts in a page.
 Expr getHeadAddress(const Frame &frame, mlir::Value cache, Expr page,
                     Expr head);

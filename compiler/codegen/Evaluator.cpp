@@ -126,10 +126,7 @@ Expr Evaluator::evaluate(kernel::RotateOp op) {
 }
 
 static int64_t chooseChunk(const Team &team, Block &ops) {
-  int64_t width = team.getChunk();
-  for (Operation &op : ops)
-    width = std::min(width, kernel::getLargestChunk(&op));
-  return width;
+  return std::min(team.getChunk(), kernel::ChunkRange(ops).largest);
 }
 
 /// Visits the chunks of a tile whose rows are `width` wide.

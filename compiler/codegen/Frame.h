@@ -60,7 +60,7 @@ public:
   Expr loadIndex(mlir::Value indices, Expr position) const;
   WeightReader getReader(mlir::Value matrix, Digits digits) const;
 
-  /// Which of two tiles that are next to each other in the order of tasks.
+  /// What tiles with adjacent numbers have in common, and so find in a cache.
   enum class Neighbours { ShareTokens, ShareWeights };
   /// Visits the tiles of this task.
   void forEachTile(Neighbours neighbours,

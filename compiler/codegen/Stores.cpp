@@ -72,7 +72,7 @@ static void storeCache(const Frame &frame, kernel::AppendOp op, Chunk chunk,
   CacheLayout layout(op.getType());
   int64_t headSize = op.getType().getHeadSize();
   Expr slot = frame.loadIndex(op.getSlots(), chunk.token);
-  Expr halves = frame.traits.truncateToHalf(values);
+  Expr halves = roundForAttention(frame.traits, values);
 
   // A piece lies in one head; a run lies together in the page.
   int64_t piece = std::gcd(chunk.width, headSize);

@@ -3,6 +3,7 @@
 #include "compiler/codegen/Traits.h"
 
 #include "compiler/codegen/Math.h"
+#include "compiler/layout/WeightLayout.h"
 
 #include <numbers>
 
@@ -41,7 +42,7 @@ Expr Traits::exp2(Expr x) const {
 }
 
 Expr Traits::lookUp(llvm::ArrayRef<int32_t> codebook, Expr words) const {
-  constexpr int64_t eachByte = 0x01010101;
+
   Exprs choices;
   for (int32_t entry : codebook)
     choices.push_back((entry & 0xff) * eachByte);

@@ -6,8 +6,6 @@
 
 namespace llmc::compiler {
 
-static constexpr int64_t eachByte = 0x01010101;
-
 static mlir::Type forRows(Expr row, mlir::Type element) {
   return row.isNull() ? vectorOf(WeightLayout::tileRows, element) : element;
 }

@@ -1,5 +1,5 @@
-// Emits reads of a packed matrix. This is the only code in the generators that
-// knows formats; to the rest, a weight is `scale * digit + base`.
+// Emits reads of a packed matrix. This is the only code that decodes formats;
+// to the kernels, a weight is `scale * digit + base`.
 
 #pragma once
 

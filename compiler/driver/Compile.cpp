@@ -12,7 +12,10 @@
 #include "compiler/target/Backend.h"
 
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/Signals.h>
 #include <mlir/IR/AsmState.h>
+
+#include <csignal>
 
 using namespace mlir;
 using namespace llmc;
@@ -29,6 +32,10 @@ public:
   void writeText();
 
 private:
+  /// Downloads the model if it is not a local path.
+  fs::path locate();
+  /// Null for text that goes to stdout.
+  std::unique_ptr<OutputFile> openOutput(const std::string &modelName);
   void run(Phase phase, ModuleOp module, const Target *target);
   /// The model for one target, at the kernel level or below.
   OwningOpRef<ModuleOp> lower(const Target &target, Level level);
@@ -41,19 +48,40 @@ private:
 
 } // namespace
 
-static fs::path locate(const CompileOptions &options) {
+fs::path Compilation::locate() {
   fs::path path = options.model;
-  if (fs::exists(path))
+  std::error_code error;
+  if (fs::exists(path, error))
     return path;
+  if (error)
+    fail("cannot read {}: {}", options.model, error.message());
   // models/x.gguf has the form of a Hub name too, but is a mistyped path.
   bool meansFile = llvm::is_contained(
       {".gguf", ".mlir", ".safetensors", ".json"}, path.extension().string());
   if (meansFile || !isHubName(options.model))
-    fail(
-        "{} does not exist; name a Hugging Face folder, a .gguf or .mlir file, "
-        "or owner/repo on the Hub",
-        options.model);
-  return fetchFromHub(options.model, !options.randomWeights);
+    fail("{} does not exist; name a Hugging Face folder, a .gguf or .mlir "
+         "file, or owner/repo on the Hub",
+         options.model);
+
+  // Whatever the config can show to be wrong should not cost a download.
+  return fetchFromHub(
+      options.model, !options.randomWeights, [&](const fs::path &folder) {
+        model = importModel(context, folder, /*randomWeights=*/true);
+        openOutput(describeModel(model, options)->name);
+      });
+}
+
+std::unique_ptr<OutputFile>
+Compilation::openOutput(const std::string &modelName) {
+  if (options.level == Level::Artifact)
+    return std::make_unique<OutputFile>(
+        options.output.empty() ? fs::path(modelName).filename() += ".llmc"
+                               : fs::path(options.output),
+        OutputFile::Kind::Artifact, model.files);
+  if (options.output.empty())
+    return nullptr;
+  return std::make_unique<OutputFile>(options.output, OutputFile::Kind::Text,
+                                      model.files);
 }
 
 Compilation::Compilation(const CompileOptions &options) : options(options) {
@@ -68,7 +96,7 @@ Compilation::Compilation(const CompileOptions &options) : options(options) {
   context.loadAllAvailableDialects();
   context.printOpOnDiagnostic(false);
 
-  model = importModel(context, locate(options), options.randomWeights);
+  model = importModel(context, locate(), options.randomWeights);
   llvm::for_each(model.notes, options.note);
   run(Phase::Llm, *model.module, nullptr);
 }
@@ -94,10 +122,7 @@ OwningOpRef<ModuleOp> Compilation::lower(const Target &target, Level level) {
 
 void Compilation::writeArtifact() {
   auto info = describeModel(model, options);
-  std::string path = options.output.empty()
-                         ? fs::path(info->name).filename().string() + ".llmc"
-                         : options.output;
-  OutputFile file(path, model.files);
+  std::unique_ptr<OutputFile> file = openOutput(info->name);
 
   std::vector<CompiledTarget> targets;
   std::vector<std::unique_ptr<Backend>> backends;
@@ -118,11 +143,11 @@ void Compilation::writeArtifact() {
   std::string summary = fmt::format("{}; context {} of {}", info->summary,
                                     info->default_context, info->max_context);
   uint64_t bytes =
-      compiler::writeArtifact(file, std::move(info), targets,
+      compiler::writeArtifact(*file, std::move(info), targets,
                               model.weights.get(), model.text.tokenizer);
-  file.commit();
-  options.note(
-      fmt::format("wrote {} ({:.1f} MB): {}", path, bytes / 1e6, summary));
+  file->commit();
+  options.note(fmt::format("wrote {} ({:.1f} MB): {}", file->getName(),
+                           bytes / 1e6, summary));
 }
 
 static std::string printModule(ModuleOp module) {
@@ -144,9 +169,7 @@ std::string Compilation::print(const Target &target) {
 }
 
 void Compilation::writeText() {
-  std::optional<OutputFile> file;
-  if (!options.output.empty())
-    file.emplace(options.output, model.files);
+  std::unique_ptr<OutputFile> file = openOutput({});
   std::string text;
   if (options.level == Level::Llm)
     text = printModule(*model.module);
@@ -160,7 +183,24 @@ void Compilation::writeText() {
   file->commit();
 }
 
+/// LLVM removes temporary files on a signal, even on one that nohup or a shell
+/// has told the process to ignore.
+static void keepIgnoredSignals() {
+  SmallVector<int> ignored;
+  for (int number : {SIGHUP, SIGINT, SIGQUIT, SIGXFSZ}) {
+    struct sigaction action = {};
+    if (sigaction(number, nullptr, &action) == 0 &&
+        action.sa_handler == SIG_IGN)
+      ignored.push_back(number);
+  }
+  // This installs LLVM's handlers, which it does only once.
+  llvm::sys::SetInterruptFunction(nullptr);
+  for (int number : ignored)
+    std::signal(number, SIG_IGN);
+}
+
 void compiler::compile(const CompileOptions &options) {
+  keepIgnoredSignals();
   Compilation compilation(options);
   if (options.level == Level::Artifact)
     compilation.writeArtifact();

@@ -11,7 +11,10 @@ using namespace llmc;
 
 void compiler::saveTemps(const std::filesystem::path &folder,
                          const CompiledTarget &target, llvm::StringRef ir) {
-  std::filesystem::create_directories(folder);
+  std::error_code failure;
+  if (std::filesystem::create_directories(folder, failure); failure)
+    fail("cannot make the folder {} for --save-temps: {}", folder.string(),
+         failure.message());
   const std::string &first = target.binary.images.front().bytes;
   auto save = [&](llvm::StringRef extension, llvm::StringRef contents) {
     std::string path =

@@ -13,12 +13,6 @@
 namespace llmc::compiler {
 namespace {
 
-llm::QuantAttr dropPermutation(llm::QuantAttr format) {
-  return llm::QuantAttr::get(format.getContext(), format.getCode(),
-                             format.getScales(), format.getZero(),
-                             format.getOffsets(), format.getCodebook(), {});
-}
-
 /// Whether a tensor of `storedRows` rows has all that `weight` takes.
 bool hasRows(llm::WeightOp weight, int64_t storedRows) {
   int64_t taken = weight.getRows() / weight.getRepeat();
@@ -41,7 +35,7 @@ public:
     const StoredTensor &tensor = checkpoint.get(weight.getName());
     auto type = mlir::cast<llm::MatrixType>(weight.getType());
     llm::QuantAttr stored = getStoredFormat(weight.getContext(), tensor);
-    llm::QuantAttr asked = dropPermutation(type.getFormat());
+    llm::QuantAttr asked = type.getFormat().withPermutation({});
     bool transposed = weight.getTransposed();
     if (tensor.shape.size() != 2 ||
         !hasRows(weight, tensor.shape[transposed ? 1 : 0]) ||

@@ -45,7 +45,7 @@ HttpClient::HttpClient(const Settings &settings)
       handle(curl_easy_init(), curl_easy_cleanup) {
   if (!trustedOrigin.starts_with("http"))
     fail("HF_ENDPOINT is {:?}, but should be a URL that starts with https://",
-         settings.endpoint);
+         settings.showEndpoint());
   if (!handle)
     fail("libcurl did not start");
   CURL *curl = handle.get();

@@ -18,8 +18,8 @@ namespace fs = std::filesystem;
 static constexpr const char *usualFiles[] = {
     "generation_config.json", "tokenizer.json", "tokenizer_config.json"};
 static constexpr const char *occasionalFiles[] = {
-    "chat_template.jinja", "special_tokens_map.json", "quantize_config.json",
-    "quant_config.json", "hf_quant_config.json"};
+    "added_tokens.json",    "chat_template.jinja", "special_tokens_map.json",
+    "quantize_config.json", "quant_config.json",   "hf_quant_config.json"};
 
 namespace {
 
@@ -37,7 +37,7 @@ public:
       : model(model), cache(cache), remote(remote), commit(commit),
         snapshot(cache.getSnapshot(commit)) {}
 
-  fs::path fetch(bool withWeights);
+  fs::path fetch(bool withWeights, const SnapshotCheck &check);
 
 private:
   /// Whether the file is now in the snapshot.
@@ -151,14 +151,16 @@ void Fetcher::fetchWeights() {
 }
 
 // Weights come last, so that a snapshot which has them has the rest.
-fs::path Fetcher::fetch(bool withWeights) {
+fs::path Fetcher::fetch(bool withWeights, const SnapshotCheck &check) {
   fetchRequired("config.json");
   for (const char *name : usualFiles)
     fetchIfPresent(name);
   for (const char *name : occasionalFiles)
     fetchIfPresent(name);
-  if (withWeights)
+  if (withWeights) {
+    check(snapshot);
     fetchWeights();
+  }
 
   for (const char *name : usualFiles)
     if (!remote && !fetchIfPresent(name) && !cache.isKnownAbsent(commit, name))
@@ -179,18 +181,19 @@ static std::string resolveRevision(Remote &remote, const ModelName &model) {
 }
 
 static fs::path fetchModel(const Settings &settings, const ModelName &model,
-                           bool withWeights) {
+                           bool withWeights, const SnapshotCheck &check) {
   Cache cache(settings, model);
   std::optional<std::string> commit = cache.readRevision();
   std::string obstacle;
   if (!settings.offline) {
     try {
       Remote remote(settings, model);
-      commit = resolveRevision(remote, model);
+      std::string latest = resolveRevision(remote, model);
       fs::path snapshot =
-          Fetcher(model, cache, &remote, *commit).fetch(withWeights);
-      // Until now the revision has named the last snapshot that was complete.
-      cache.writeRevision(*commit);
+          Fetcher(model, cache, &remote, latest).fetch(withWeights, check);
+      // The revision goes on naming the last snapshot that has its weights.
+      if (withWeights || !commit)
+        cache.writeRevision(latest);
       return snapshot;
     } catch (const Unavailable &error) {
       obstacle = error.what();
@@ -201,7 +204,7 @@ static fs::path fetchModel(const Settings &settings, const ModelName &model,
     if (!commit)
       throw NotCached{"config.json"};
     fs::path snapshot =
-        Fetcher(model, cache, nullptr, *commit).fetch(withWeights);
+        Fetcher(model, cache, nullptr, *commit).fetch(withWeights, check);
     if (!settings.offline)
       fmt::print(stderr,
                  "llmc: note: using the cached commit {:.8} of {}: {}\n",
@@ -220,12 +223,13 @@ bool isHubName(std::string_view name) {
   return ModelName::parse(name).has_value();
 }
 
-fs::path fetchFromHub(std::string_view name, bool withWeights) {
+fs::path fetchFromHub(std::string_view name, bool withWeights,
+                      const SnapshotCheck &check) {
   std::optional<ModelName> model = ModelName::parse(name);
   if (!model)
     fail("{:?} is not of the form owner/repo or owner/repo@revision", name);
   try {
-    return fetchModel(Settings::fromEnvironment(), *model, withWeights);
+    return fetchModel(Settings::fromEnvironment(), *model, withWeights, check);
   } catch (const fs::filesystem_error &error) {
     fail("cannot use {} in the cache: {}; HF_HUB_CACHE can name another folder",
          error.path1().string(), error.code().message());

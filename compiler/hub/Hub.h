@@ -3,15 +3,20 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string_view>
 
 namespace llmc::compiler {
+
+using SnapshotCheck = std::function<void(const std::filesystem::path &)>;
 
 /// Whether `name` has the form owner/repo or owner/repo@revision.
 bool isHubName(std::string_view name);
 
 /// The snapshot folder of `name`, after downloading the files that a compile
 /// needs and the cache lacks. Shows progress on stderr. Throws `Error`.
-std::filesystem::path fetchFromHub(std::string_view name, bool withWeights);
+/// `check` sees the folder before any weights are asked for, and may throw.
+std::filesystem::path fetchFromHub(std::string_view name, bool withWeights,
+                                   const SnapshotCheck &check);
 
 } // namespace llmc::compiler

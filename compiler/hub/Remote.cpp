@@ -25,24 +25,26 @@ void Remote::failRefused(const Response &response) const {
                              : "check that your token (HF_TOKEN) can read it";
   std::string message;
   if (code == "GatedRepo")
-    message = fmt::format("{0} is gated; accept its terms at {1}/{0}, and {2}",
-                          model.repository, settings.endpoint, tokenAdvice);
+    message =
+        fmt::format("{0} is gated; accept its terms at {1}/{0}, and {2}",
+                    model.repository, settings.showEndpoint(), tokenAdvice);
   else if (code == "RevisionNotFound")
     message = fmt::format("{} has no branch, tag or commit {:?}",
                           model.repository, model.revision);
   else if (code == "RepoNotFound" || status == 404)
-    message = fmt::format("{} is neither a local path nor a repository at {}; "
-                          "check the name or, if it is private, {}",
-                          model.repository, settings.endpoint, tokenAdvice);
+    message =
+        fmt::format("{} is neither a local path nor a repository at {}; "
+                    "check the name or, if it is private, {}",
+                    model.repository, settings.showEndpoint(), tokenAdvice);
   else if (status == 401 || status == 403)
-    message =
-        fmt::format("{} denies access to {} (HTTP {}); if it is gated or "
-                    "private, {}",
-                    settings.endpoint, model.repository, status, tokenAdvice);
+    message = fmt::format("{} denies access to {} (HTTP {}); if it is gated or "
+                          "private, {}",
+                          settings.showEndpoint(), model.repository, status,
+                          tokenAdvice);
   else
-    message =
-        fmt::format("{} answered HTTP {} for {}{}", settings.endpoint, status,
-                    model.repository, mayPass ? "; try again later" : "");
+    message = fmt::format("{} answered HTTP {} for {}{}",
+                          settings.showEndpoint(), status, model.repository,
+                          mayPass ? "; try again later" : "");
   throw Unavailable(message, mayPass);
 }
 
@@ -70,7 +72,7 @@ std::optional<RemoteFile> Remote::findFile(std::string_view revision,
       getLinked("x-linked-size", "content-length").getAsInteger(10, file.size))
     fail("{} gave no valid commit, hash and size for {}; check that "
          "HF_ENDPOINT is the Hub or a mirror of it",
-         settings.endpoint, name);
+         settings.showEndpoint(), name);
   return file;
 }
 

@@ -7,6 +7,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Regex.h>
 
 #include <unistd.h>
 
@@ -47,6 +48,10 @@ static std::string readToken(const fs::path &home) {
   if (!llvm::all_of(token, [](char c) { return llvm::isPrint(c) && c != ' '; }))
     fail("{} should hold a token and nothing else", source);
   return token;
+}
+
+std::string Settings::showEndpoint() const {
+  return llvm::Regex("//[^/]*@").sub("//", endpoint);
 }
 
 Settings Settings::fromEnvironment() {

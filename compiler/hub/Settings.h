@@ -18,6 +18,9 @@ struct Settings {
   bool offline;
   bool progressBar;
 
+  /// The endpoint for messages, without any user and password.
+  std::string showEndpoint() const;
+
   /// Throws `Error`.
   static Settings fromEnvironment();
 };

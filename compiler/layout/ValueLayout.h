@@ -15,7 +15,7 @@ constexpr int64_t roundUp(int64_t value, int64_t step) {
 }
 
 /// Rows and vectors are stored in whole blocks, so that no load or store needs
-/// a mask. The surplus columns of a row hold anything; of a vector, zeros.
+/// a mask. Surplus columns may hold anything, but those of indices are zero.
 constexpr int64_t padToBlocks(int64_t columns) {
   return roundUp(columns, kernel::blockSize);
 }

@@ -7,6 +7,9 @@
 
 namespace llmc::compiler {
 
+/// Times a byte, a word that holds it four times.
+inline constexpr uint32_t eachByte = 0x01010101;
+
 /// A matrix is cut into *tiles* of 8 rows and *blocks* of 32 columns. The codes
 /// of one block of one tile are a *record*; records follow each other along a
 /// tile. Tiles are dealt out in turn to a few *streams*, which lie one after

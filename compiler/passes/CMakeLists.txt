@@ -3,6 +3,7 @@ llmc_mlir_library(llmc-passes
   ChooseSchedules.cpp
   FuseEpilogues.cpp
   FusePrologues.cpp
+  Heads.cpp
   LowerOps.cpp
   OutlineKernels.cpp
   PairRope.cpp

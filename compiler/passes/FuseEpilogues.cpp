@@ -21,6 +21,10 @@ struct Kernel {
   kernel::Domain domain;
   /// A segment that has been merged into another is left empty.
   std::list<Ops> segments;
+  size_t size = 0;
+
+  /// More ops could have more operands than a GPU takes parameters.
+  bool isFull() const { return size >= 48; }
 };
 
 class Grouping {
@@ -54,16 +58,15 @@ static bool followsItsOperands(Operation *op) {
 static bool canShareSegment(ArrayRef<Operation *> ops) {
   size_t products = llvm::count_if(ops, llvm::IsaPred<kernel::ProductOp>);
   bool isTiled = products > 0 || isa<kernel::AttendOp>(ops.front());
-  int64_t smallest = 1, largest = kernel::blockSize;
+  kernel::ChunkRange chunks;
   SmallVector<int64_t> spans;
   for (Operation *op : ops) {
-    smallest = std::max(smallest, kernel::getSmallestChunk(op));
-    largest = std::min(largest, kernel::getLargestChunk(op));
+    chunks.narrow(op);
     if (auto norm = dyn_cast<llm::NormOp>(op))
       spans.push_back(norm.getSpan());
   }
   // A tile sees only part of a row, so it cannot normalize.
-  return products <= kernel::SegmentOp::maxProducts && smallest <= largest &&
+  return products <= kernel::SegmentOp::maxProducts && !chunks.isEmpty() &&
          (isTiled ? spans.empty() : llvm::all_equal(spans));
 }
 
@@ -85,8 +88,10 @@ bool Grouping::joinProducer(Operation *op) {
   for (Ops *part : parts)
     merged.append(*part);
   merged.push_back(op);
-  if (!canShareSegment(merged))
+  if (kernels[home.kernel].isFull() || !canShareSegment(merged))
     return false;
+
+  ++kernels[home.kernel].size;
 
   for (Ops *part : parts)
     part->clear();
@@ -100,10 +105,16 @@ void Grouping::add(Operation *op, kernel::Domain domain) {
   if (followsItsOperands(op) && joinProducer(op))
     return;
   size_t index = kernels.size();
-  if (auto product = dyn_cast<kernel::ProductOp>(op))
-    index = kernelsByInput.try_emplace(product.getInput(), index).first->second;
+  if (auto product = dyn_cast<kernel::ProductOp>(op)) {
+    auto [shared, isNew] =
+        kernelsByInput.try_emplace(product.getInput(), index);
+    if (!isNew && kernels[shared->second].isFull())
+      shared->second = index;
+    index = shared->second;
+  }
   if (index == kernels.size())
     kernels.push_back({domain, {}});
+  ++kernels[index].size;
   places[op] = {index, &kernels[index].segments.emplace_back(Ops{op})};
 }
 

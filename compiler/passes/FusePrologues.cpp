@@ -20,8 +20,10 @@ static void fuseInto(kernel::FusedOp consumer,
     return;
   auto producer = products.front().getInput().getDefiningOp<kernel::FusedOp>();
   kernel::SegmentOp segment = producer.getSegments().front();
-  // Other results would have to reach memory from just one of the tasks.
+  // Other results, or other users, would need just one of the tasks to store.
+  auto isInside = [&](Operation *user) { return consumer->isAncestor(user); };
   if (producer.getNumResults() != 1 ||
+      !llvm::all_of(producer->getUsers(), isInside) ||
       !llvm::all_of(segment.getOps(), suitsPrologue))
     return;
   kernel::ScheduleAttr schedule = generator.choosePrologueSchedule(consumer);

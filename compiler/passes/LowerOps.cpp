@@ -3,6 +3,7 @@
 
 #include "compiler/layout/ValueLayout.h"
 #include "compiler/passes/Domains.h"
+#include "compiler/passes/Heads.h"
 #include "compiler/passes/Passes.h"
 
 #include <llvm/ADT/TypeSwitch.h>
@@ -42,21 +43,19 @@ private:
   Conventions conventions;
   Domains domains;
   ImplicitLocOpBuilder builder;
-  int64_t pageStride = 0, pageOffset = 0;
+  /// An outlier would leave the rest of its block of int8 only a few codes.
+  DenseSet<Operation *> keepsFloats;
+  /// Attention ops with the same keys or values share their cache.
+  DenseMap<std::tuple<Value, kernel::CacheRole, int64_t>, Value> caches;
+  int64_t pageOffset = 0;
 };
 
 } // namespace
 
-static int64_t getCacheBytes(Value rows, int64_t headSize) {
-  return llm::getWidth(rows) / headSize * CacheLayout::getHeadBytes(headSize);
-}
-
 void Lowering::run() {
-  for (auto attention : entry.getOps<llm::AttentionOp>())
-    pageStride +=
-        2 * getCacheBytes(attention.getKey(), attention.getHeadSize());
-  // An odd multiple of 4 KiB spreads a head's pages over a cache's sets.
-  pageStride = roundUp(pageStride, 4096) | 4096;
+  for (llm::LinearOp head : findHeads(entry.getBody().front()))
+    if (meetsOutliers(head))
+      keepsFloats.insert(head);
 
   // Erasing comes last, so that no new op takes the address of one in
   // `domains`.
@@ -73,6 +72,15 @@ void Lowering::run() {
   }
   for (Operation *op : lowered)
     op->erase();
+
+  // An odd multiple of 4 KiB spreads a head's pages over a cache's sets.
+  int64_t stride = roundUp(pageOffset, 4096) | 4096;
+  for (auto append : entry.getOps<kernel::AppendOp>()) {
+    kernel::CacheType type = append.getType();
+    append.getResult().setType(builder.getType<kernel::CacheType>(
+        type.getRole(), type.getHeads(), type.getHeadSize(), type.getUnit(),
+        stride));
+  }
 }
 
 Value Lowering::getStepArray(StepArray array) {
@@ -110,18 +118,16 @@ static Value dropPermutation(TypedValue<llm::MatrixType> matrix) {
     return matrix;
   Operation *weight = matrix.getDefiningOp();
   Value copy = OpBuilder(weight).clone(*weight)->getResult(0);
-  copy.setType(llm::MatrixType::get(
-      type.getRows(), type.getColumns(),
-      llm::QuantAttr::get(format.getContext(), format.getCode(),
-                          format.getScales(), format.getZero(),
-                          format.getOffsets(), format.getCodebook(), {})));
+  copy.setType(llm::MatrixType::get(type.getRows(), type.getColumns(),
+                                    format.withPermutation({})));
   return copy;
 }
 
 Value Lowering::lower(llm::LinearOp linear) {
   llm::QuantAttr format = linear.getWeight().getType().getFormat();
   Type code = builder.getF32Type();
-  if (format.hasIntegerCodes() && !options.floatActivations)
+  if (format.hasIntegerCodes() && !options.floatActivations &&
+      !keepsFloats.contains(linear))
     code = builder.getI8Type();
   else if (conventions.prefillsInHalf && !decodes(linear))
     code = builder.getF16Type();
@@ -159,12 +165,15 @@ Value Lowering::lower(llm::RopeOp rope) {
 }
 
 Value Lowering::append(Value rows, kernel::CacheRole role, int64_t headSize) {
+  Value &cache = caches[{rows, role, headSize}];
+  if (cache)
+    return cache;
   auto type = builder.getType<kernel::CacheType>(
       role, llm::getWidth(rows) / headSize, headSize, conventions.cacheUnit,
-      pageStride);
-  Value cache = kernel::AppendOp::create(
-      builder, type, rows, getStepArray(StepArray::Slots), pageOffset);
-  pageOffset += getCacheBytes(rows, headSize);
+      /*stride=*/0);
+  cache = kernel::AppendOp::create(builder, type, rows,
+                                   getStepArray(StepArray::Slots), pageOffset);
+  pageOffset += getStorageBytes(type);
   return cache;
 }
 

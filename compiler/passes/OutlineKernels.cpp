@@ -4,7 +4,9 @@
 #include "compiler/layout/ValueLayout.h"
 #include "compiler/passes/Passes.h"
 
+#include <mlir/IR/Dominance.h>
 #include <mlir/IR/IRMapping.h>
+#include <mlir/Transforms/CSE.h>
 #include <mlir/Transforms/RegionUtils.h>
 
 using namespace mlir;
@@ -65,7 +67,7 @@ plan::KernelOp Outliner::getKernel(kernel::FusedOp fused,
   auto copy = cast<kernel::FusedOp>(detached.clone(*fused, mapping));
   plan::ReturnOp::create(detached, fused.getLoc(), copy->getResults());
   // Which rows and which layer's cache it has are now up to the launch.
- copy.setDomain(kernel::Domain::Tokens);
+  copy.setDomain(kernel::Domain::Tokens);
   copy->walk([](kernel::AppendOp append) { append.setOffset(0); });
 
   std::string text;
@@ -154,12 +156,19 @@ void Outliner::outline(kernel::EntryOp entry) {
                            getKernel(fused, inputs.getArrayRef()).getSymName(),
                            rows, tasks, arguments);
   }
+  IRRewriter rewriter(builder);
+  DominanceInfo dominance;
+  eliminateCommonSubExpressions(rewriter, dominance, plan);
 }
 
 LogicalResult compiler::outlineKernels(ModuleOp module, const PassOptions &) {
   auto entries = llvm::to_vector(module.getOps<kernel::EntryOp>());
   if (entries.empty())
     return success();
+  for (kernel::EntryOp entry : entries)
+    for (auto fused : entry.getOps<kernel::FusedOp>())
+      if (!fused.getSchedule())
+        return fused.emitOpError("has no schedule");
   Outliner outliner(entries.front());
   for (kernel::EntryOp entry : entries)
     outliner.outline(entry);

@@ -82,7 +82,9 @@ LogicalResult compiler::runPhase(Phase phase, ModuleOp module,
     if (step.phase != phase)
       continue;
     manager.addPass(std::make_unique<StepPass>(step, options));
-    manager.addPass(createCSEPass());
+    // A plan's kernels are final: their results are matched to buffers.
+    if (phase != Phase::Plan)
+      manager.addPass(createCSEPass());
   }
   return manager.run(module);
 }

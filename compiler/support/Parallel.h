@@ -2,30 +2,35 @@
 
 #pragma once
 
-#include <llvm/Support/Parallel.h>
+#include <llvm/ADT/STLFunctionalExtras.h>
+#include <llvm/Support/Threading.h>
 
 #include <atomic>
-#include <exception>
+#include <future>
+#include <vector>
 
 namespace llmc::compiler {
 
-/// Uses every core. The first exception skips the turns that have not begun,
-/// and is thrown again here.
+/// Uses every core. An exception skips the turns that have not begun, and is
+/// thrown again here. The threads are its own, since lld resizes LLVM's pool.
 inline void forEachInParallel(size_t count,
                               llvm::function_ref<void(size_t)> body) {
-  std::atomic_flag failed;
-  std::exception_ptr exception;
-  llvm::parallelFor(0, count, [&](size_t index) {
+  std::atomic<size_t> next = 0;
+  auto work = [&] {
     try {
-      if (!failed.test())
+      for (size_t index = next++; index < count; index = next++)
         body(index);
     } catch (...) {
-      if (!failed.test_and_set())
-        exception = std::current_exception();
+      next = count;
+      throw;
     }
-  });
-  if (exception)
-    std::rethrow_exception(exception);
+  };
+  std::vector<std::future<void>> workers(std::min<size_t>(
+      count, llvm::hardware_concurrency().compute_thread_count()));
+  for (std::future<void> &worker : workers)
+    worker = std::async(std::launch::async, work);
+  for (std::future<void> &worker : workers)
+    worker.get();
 }
 
 } // namespace llmc::compiler

@@ -11,18 +11,26 @@ class ProductOp;
 class SegmentOp;
 
 /// Activations that share a scale. It is no part of a schedule, so that tuning
-/// and batching do not change answers.
+/// and batching do not move the blocks.
 inline constexpr int64_t blockSize = 32;
 inline constexpr int64_t pageTokens = 32;
 
-/// The columns of the rows that `value` holds or was made from.
+/// The columns of the rows that `value` holds or was made from; 0 for other
+/// types.
 int64_t getColumns(mlir::Value value);
 
-/// Ops are evaluated on chunks of adjacent columns. This is the shortest chunk
-/// that `op` can work on.
-int64_t getSmallestChunk(mlir::Operation *op);
-/// The longest: a power of two up to `blockSize` that straddles no head.
-int64_t getLargestChunk(mlir::Operation *op);
+/// Ops are evaluated on chunks of adjacent columns, a power of two of them.
+/// These are the lengths that some ops can share: enough for a block or a pair,
+/// and too few to straddle a head.
+struct ChunkRange {
+  ChunkRange() = default;
+  explicit ChunkRange(mlir::Block &ops);
+
+  void narrow(mlir::Operation *op);
+  bool isEmpty() const { return smallest > largest; }
+
+  int64_t smallest = 1, largest = blockSize;
+};
 
 } // namespace llmc::kernel
 

@@ -30,3 +30,15 @@ LogicalResult BlocksType::verify(function_ref<InFlightDiagnostic()> emitError,
     return emitError() << "blocks hold i8, f16 or f32, not " << code;
   return success();
 }
+
+LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                                   Family, int64_t tokens, int64_t columns,
+                                   int64_t tiles, int64_t resident,
+                                   int64_t waves, int64_t depth,
+                                   int64_t stages) {
+  if (std::min({tokens, columns, tiles}) < 1 ||
+      std::min({resident, waves, depth, stages}) < 0)
+    return emitError()
+           << "a schedule needs a tile of some size, and no negative number";
+  return success();
+}

@@ -92,6 +92,7 @@ def Kernel_ScheduleAttr : AttrDef<Kernel_Dialect, "Schedule"> {
     `<` $family `,`
     struct($tokens, $columns, $tiles, $resident, $waves, $depth, $stages) `>`
   }];
+  let genVerifyDecl = 1;
 }
 
 def Kernel_BlocksType : TypeDef<Kernel_Dialect, "Blocks"> {

@@ -18,16 +18,20 @@ int64_t kernel::getColumns(Value value) {
       .Case([](BlocksType blocks) { return blocks.getWidth(); })
       .Case<CacheType, PartialsType>(
           [](auto type) { return type.getHeads() * type.getHeadSize(); })
-      .Default([&](Type) { return llm::getWidth(value); });
+      .Case([&](RankedTensorType tensor) {
+        return llm::isRows(tensor) ? tensor.getDimSize(1) : 0;
+      })
+      .Default(int64_t{0});
 }
 
-int64_t kernel::getSmallestChunk(Operation *op) {
-  if (isa<QuantizeOp>(op))
-    return blockSize;
-  return isa<RotateOp>(op) ? 2 : 1;
+ChunkRange::ChunkRange(Block &ops) {
+  for (Operation &op : ops)
+    narrow(&op);
 }
 
-int64_t kernel::getLargestChunk(Operation *op) {
+void ChunkRange::narrow(Operation *op) {
+  if (isa<QuantizeOp, RotateOp>(op))
+    smallest = std::max(smallest, isa<RotateOp>(op) ? 2 : blockSize);
   // Rows are padded to whole blocks, so their own end is no boundary.
   int64_t period =
       TypeSwitch<Operation *, int64_t>(op)
@@ -40,7 +44,7 @@ int64_t kernel::getLargestChunk(Operation *op) {
             return merge.getPartials().getType().getHeadSize();
           })
           .Default(blockSize);
-  return std::gcd(period, blockSize);
+  largest = std::gcd(period, largest);
 }
 
 SmallVector<SegmentOp, 4> FusedOp::getSegments() {
@@ -89,16 +93,15 @@ int64_t SegmentOp::getWidth() { return getColumns(getResult(0)); }
 LogicalResult SegmentOp::verifyRegions() {
   if (getProducts().size() > maxProducts)
     return emitOpError() << "has more than " << maxProducts << " products";
-  int64_t smallest = 1, largest = blockSize;
+
   for (Operation &op : getBody().front().without_terminator()) {
     if (op.getNumResults() != 1 || getColumns(op.getResult(0)) != getWidth())
       return op.emitOpError("is not as wide as its segment");
-    smallest = std::max(smallest, getSmallestChunk(&op));
-    largest = std::min(largest, getLargestChunk(&op));
   }
-  if (smallest > largest)
-    return emitOpError() << "needs chunks of " << smallest
-                         << " columns, but its heads allow only " << largest;
+  if (ChunkRange chunks(getBody().front()); chunks.isEmpty())
+    return emitOpError() << "needs chunks of " << chunks.smallest
+                         << " columns, but its heads allow only "
+                         << chunks.largest;
   return success();
 }
 
@@ -106,6 +109,10 @@ LogicalResult YieldOp::verify() {
   if (getValues().empty() ||
       getValues().getTypes() != (*this)->getParentOp()->getResultTypes())
     return emitOpError("must give its parent's results, one or more");
+  if (llvm::SmallDenseSet<Value>(llvm::from_range, getValues()).size() !=
+      getValues().size())
+    return emitOpError(
+        "gives a value twice, but each result has its own buffer");
   return success();
 }
 
@@ -113,6 +120,9 @@ LogicalResult ProductOp::verify() {
   llm::QuantAttr format = getWeight().getType().getFormat();
   if (getInput().getType().getCode().isInteger() && !format.hasIntegerCodes())
     return emitOpError("needs integer weights for integer activations");
+  if (getColumns(getInput()) != getWeight().getType().getColumns() ||
+      getColumns(getResult()) != getWeight().getType().getRows())
+    return emitOpError("has operands that do not fit its matrix");
   if (!format.getPermutation().empty())
     return emitOpError("leaves permutations to kernel.permute");
   return success();

@@ -5,6 +5,12 @@ include "dialects/llm/LlmDialect.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
+// The first operand and the result stand for rows of one width.
+def Kernel_KeepsColumns : PredOpTrait<"keeps the number of columns", CPred<[{
+  ::llmc::kernel::getColumns($_op.getOperand(0)) ==
+      ::llmc::kernel::getColumns($_op.getResult(0))
+}]>>;
+
 class Kernel_Op<string mnemonic, list<Trait> traits = []>
     : Op<Kernel_Dialect, mnemonic, traits>;
 
@@ -147,7 +153,7 @@ def Kernel_RotateOp : Kernel_Op<"rotate",
   }];
 }
 
-def Kernel_QuantizeOp : Kernel_Op<"quantize", [Pure]> {
+def Kernel_QuantizeOp : Kernel_Op<"quantize", [Pure, Kernel_KeepsColumns]> {
   let summary = "Cuts activations into blocks";
   let description = [{
     An `i8` block's scale is its largest magnitude over 127, and codes round to
@@ -171,7 +177,7 @@ def Kernel_ProductOp : Kernel_Op<"product", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Kernel_AppendOp : Kernel_Op<"append", [Pure]> {
+def Kernel_AppendOp : Kernel_Op<"append", [Pure, Kernel_KeepsColumns]> {
   let summary = "The cache with this step's rows in their slots";
   let description = [{
     The cache lies `offset` bytes into each page.
@@ -184,7 +190,7 @@ def Kernel_AppendOp : Kernel_Op<"append", [Pure]> {
   }];
 }
 
-def Kernel_AttendOp : Kernel_Op<"attend", [Pure]> {
+def Kernel_AttendOp : Kernel_Op<"attend", [Pure, Kernel_KeepsColumns]> {
   let summary = "Causal attention over a paged cache";
   let description = [{
     Prefill yields rows. Decode has too few tokens to fill a device, so it also
@@ -210,7 +216,7 @@ def Kernel_AttendOp : Kernel_Op<"attend", [Pure]> {
   }];
 }
 
-def Kernel_MergeOp : Kernel_Op<"merge", [Pure]> {
+def Kernel_MergeOp : Kernel_Op<"merge", [Pure, Kernel_KeepsColumns]> {
   let summary = "Joins the splits of attention";
   let arguments = (ins Kernel_PartialsType:$partials, Llm_Indices:$positions);
   let results = (outs Llm_Rows:$result);

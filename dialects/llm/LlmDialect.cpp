@@ -125,6 +125,11 @@ LogicalResult QuantAttr::verify(function_ref<InFlightDiagnostic()> emitError,
   return success();
 }
 
+QuantAttr QuantAttr::withPermutation(ArrayRef<int32_t> permutation) const {
+  return get(getContext(), getCode(), getScales(), getZero(), getOffsets(),
+             getCodebook(), permutation);
+}
+
 SmallVector<FactorAttr> QuantAttr::getFactors() const {
   SmallVector<FactorAttr> factors(getScales());
   if (getZero())

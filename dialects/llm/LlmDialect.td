@@ -103,6 +103,7 @@ def Llm_QuantAttr : AttrDef<Llm_Dialect, "Quant"> {
   let extraClassDeclaration = [{
     /// The scales, the zero and the offsets, in that order.
     llvm::SmallVector<FactorAttr> getFactors() const;
+    QuantAttr withPermutation(llvm::ArrayRef<int32_t> permutation) const;
     bool hasIntegerCodes() const { return getCode().isInteger(); }
     /// Whether the codes are the values themselves.
     bool isPlain() const { return !hasIntegerCodes() && getScales().empty(); }

@@ -10,9 +10,12 @@ static ParseResult parseFloats(OpAsmParser &parser, DenseF32ArrayAttr &floats) {
 }
 
 /// The attribute's own printer drops digits, which would change the model.
-static void printFloats(OpAsmPrinter &printer, Operation *, DenseF32ArrayAttr floats) {
+static void printFloats(OpAsmPrinter &printer, Operation *,
+                        DenseF32ArrayAttr floats) {
   printer << "[";
-  llvm::interleaveComma(floats.asArrayRef(), printer, [&](float value) { printer.printFloat(APFloat(value)); });
+  llvm::interleaveComma(floats.asArrayRef(), printer, [&](float value) {
+    printer.printFloat(APFloat(value));
+  });
   printer << "]";
 }
 

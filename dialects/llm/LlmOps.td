@@ -57,7 +57,8 @@ def Llm_WeightOp : Llm_Op<"weight", [Pure]> {
     The result is the tensor's rows (a vector's elements) from `first_row` on.
     A `transposed` matrix is stored with a row for each input. A vector is
     `repeat` copies of the stored elements, end to end. Where the type's format
-    is not the stored one, the stored floats are quantized to it.
+    is `si4` or `si8` with one scale for each group of a row, stored floats are
+    quantized to it; any other format must be the stored one.
 
     `paired = [head, rotary]` reorders the first `rotary` rows of each `head`:
     rows `i` and `i + rotary / 2` become rows `2i` and `2i + 1`.

@@ -82,6 +82,7 @@ std::unique_ptr<GpuTraits> targets::makeAmdTraits() {
   return std::make_unique<AmdTraits>(
       GpuLimits{.sharedBytes = 64 << 10,
                 .copiesAsync = false,
-                .laneSums = 32, .stackSpace = 5,
+                .laneSums = 32,
+                .stackSpace = 5,
                 .matrixInstructions = getWmmaInstructions()});
 }

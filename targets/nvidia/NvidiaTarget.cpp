@@ -31,6 +31,12 @@ public:
         generator(makeGpuGenerator(*traits)) {}
 
   const Generator &getGenerator() const override { return *generator; }
+  bool runsOn(llvm::StringRef device) const override {
+    uint32_t capability = 0;
+    return device.consume_front("sm_") &&
+           !device.getAsInteger(10, capability) &&
+           capability >= description.architecture;
+  }
   void checkTools() const override { targets::Ptxas(); }
 
   void markKernel(llvm::Function &function,
@@ -38,7 +44,8 @@ public:
     function.setCallingConv(llvm::CallingConv::PTX_Kernel);
     function.addFnAttr("nvvm.reqntid", std::to_string(resources.threads));
     // Left to itself, ptxas spills to reach an occupancy of its own choice.
-    function.addFnAttr("nvvm.minctasm", std::to_string(resources.residentBlocks));
+    function.addFnAttr("nvvm.minctasm",
+                       std::to_string(resources.residentBlocks));
   }
 
   Binary link(llvm::StringRef ptx) const override {

@@ -110,6 +110,7 @@ std::unique_ptr<GpuTraits> targets::makeNvidiaTraits(int64_t sharedBytes) {
   return std::make_unique<NvidiaTraits>(
       GpuLimits{.sharedBytes = sharedBytes,
                 .copiesAsync = true,
-                .laneSums = 64, .stackSpace = 0,
+                .laneSums = 64,
+                .stackSpace = 0,
                 .matrixInstructions = getMmaInstructions()});
 }

@@ -161,6 +161,22 @@ def shared_values(graph: Graph) -> Value:
     )
 
 
+def shared_cache(graph: Graph) -> Value:
+    """Two layers attend to the same keys and values."""
+    x = graph.input(32)
+    key, value = graph.project(x, 16), graph.project(x, 16)
+    x = graph.attention(x, key, value, head_size=16)
+    return graph.attention(x, key, value, head_size=16)
+
+
+def long_chains(graph: Graph) -> Value:
+    """More operands, and more products of one input, than one kernel takes."""
+    x = graph.input(8)
+    for _ in range(130):
+        x = graph.add(x, graph.floats(8))
+    return reduce(graph.add, [graph.project(x, 8) for _ in range(50)])
+
+
 def odd_norms(graph: Graph) -> Value:
     x = graph.norm("layer", graph.input(105), span=35)
     x = graph.norm("rms", graph.add(x, graph.floats(105)), span=3)
@@ -218,6 +234,7 @@ KERNEL_CASES: dict[str, Callable[[Path], Case]] = {
     "attention-128": partial(attention, 128, 4, 1),
     "lone-ropes": partial(odd_graph, lone_ropes),
     "shared-values": partial(odd_graph, shared_values),
+    "shared-cache": partial(odd_graph, shared_cache),
     "odd-norms": partial(odd_graph, odd_norms),
     # Tight enough to tell GELU from its tanh form.
     "lone-activations": partial(odd_graph, lone_activations, tolerance=1e-5),

@@ -311,3 +311,29 @@ def test_explains_other_failures(hub, user):
     assert "HF_HUB_CACHE" in user.fail(HF_HUB_CACHE="~/file")
     hub.stop()
     assert "check the network" in user.fail()
+
+
+def test_checks_the_config_and_the_output_before_the_weights(hub, user, files):
+    assert "beyond the" in user.fetch("--context", 99999, status=1)
+    user.output.write_text("notes")
+    assert "not an llmc artifact" in user.compile(status=1)
+    config = json.loads(files["config.json"]) | {"model_type": "mamba"}
+    hub.publish(files | {"config.json": json.dumps(config).encode()})
+    assert "mamba" in user.fetch(status=1)
+    assert WEIGHTS not in hub.downloads()
+
+
+def test_keeps_the_cached_commit_until_a_new_one_is_whole(hub, user, files):
+    user.fetch()
+    hub.publish(files | {WEIGHTS: files[WEIGHTS][::-1]})
+    user.fetch("--weights", "random")
+    user.fetch(HF_HUB_OFFLINE="1")
+    hub.faults = [403]
+    assert "using the cached commit" in user.fetch()
+
+
+def test_does_not_show_the_endpoints_password(hub, user):
+    hub.token = "unknown"
+    message = user.fail(HF_ENDPOINT=hub.url.replace("//", "//me:secret@"))
+    assert hub.url in message
+    assert "secret" not in message

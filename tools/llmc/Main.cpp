@@ -40,10 +40,12 @@ expandNative(const std::vector<std::string> &names) {
     const char *native = nullptr;
     if (llmc_find_native_targets(&native) != LLMC_OK)
       throw compiler::Error(llmc_last_error());
-    tools::printNote("compiling for this machine: --target {}", native);
     std::istringstream list(native);
-    for (std::string target; std::getline(list, target, ',');)
-      expanded.push_back(target);
+    for (std::string device; std::getline(list, device, ',');) {
+      expanded.push_back(targets::findTargetFor(device));
+      tools::printNote("compiling for this machine: --target {}",
+                       expanded.back());
+    }
   }
   return expanded;
 }

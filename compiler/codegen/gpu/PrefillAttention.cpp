@@ -92,8 +92,8 @@ void PrefillAttention::loadQueries() {
   int64_t chunk = std::gcd(task.headSize, block.getChunk());
   block.forEachChunk(tokens * dimensions, chunk, [&](Expr offset, Expr active) {
     Expr token = offset / dimensions, dimension = offset % dimensions;
-    Expr query =
-        block.traits.truncateToHalf(task.loadQuery(token, 0, dimension, chunk));
+    Expr query = roundForAttention(block.traits,
+                                   task.loadQuery(token, 0, dimension, chunk));
     when(active, [&] { store(query, queries.getAddress(token, dimension)); });
   });
 }

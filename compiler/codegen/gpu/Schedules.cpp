@@ -153,8 +153,9 @@ kernel::ScheduleAttr chooseSchedule(const GpuLimits &limits,
 
 int64_t getResidentBlocks(kernel::FusedOp fused) {
   kernel::ScheduleAttr schedule = *fused.getSchedule();
-  // With one token there is little work but other waves to hide loads behind. A
-  // block of f32 weights is as many loads as that would bring.
+  // One token leaves little work to hide loads behind, so it takes more waves.
+  // f32 weights need too many registers for that, and load enough at once
+  // anyway.
   return schedule.getFamily() == Family::MatVec && schedule.getTokens() == 1 &&
                  getMostCodeBits(fused) < 32
              ? 2

@@ -81,3 +81,25 @@ kernel.entry tokens 0 logit_rows 1 {
   %0 = llm.attention %x, %x, %x head_size 64 scale 1.0 : !rows, !rows
   llm.output %0 : !rows
 }
+
+// -----
+
+// The same keys have one cache. After a layer norm, only the head keeps floats.
+// CHECK: %[[KEYS:.*]] = kernel.append {{.*}} !kernel.cache<keys,
+// CHECK: %[[VALUES:.*]] = kernel.append
+// CHECK-COUNT-2: kernel.attend %{{.*}}, %[[KEYS]], %[[VALUES]]
+// CHECK: kernel.quantize {{.*}} x i8>
+// CHECK: kernel.quantize {{.*}} x f32>
+!rows = tensor<?x32xf32>
+!int4 = !llm.matrix<32 x 32, #llm.quant<si4, scales [<f16 per [1, 32]>]>>
+%w = llm.weight "w" : !int4
+kernel.entry tokens 1 logit_rows 1 {
+  %x = builtin.unrealized_conversion_cast to !rows
+  %0 = llm.attention %x, %x, %x head_size 32 scale 1.0 : !rows, !rows
+  %1 = llm.attention %0, %x, %x head_size 32 scale 1.0 : !rows, !rows
+  %2 = llm.norm layer %1 span 32 epsilon 0.0 : !rows
+  %3 = llm.linear %2, %w : !rows, !int4 -> !rows
+  %4 = llm.norm layer %3 span 32 epsilon 0.0 : !rows
+  %5 = llm.linear %4, %w : !rows, !int4 -> !rows
+  llm.output %5 : !rows
+}

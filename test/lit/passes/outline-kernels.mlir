@@ -1,5 +1,9 @@
 // RUN: llmc-opt %s --lower-ops --cse --choose-layouts --fuse-epilogues --choose-schedules \
-// RUN:   --outline-kernels --cse --target=x86-64-v3 | FileCheck %s
+// RUN:   --outline-kernels --target=x86-64-v3 | FileCheck %s
+// RUN: not llmc-opt %s --lower-ops --fuse-epilogues --outline-kernels 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=EARLY
+
+// EARLY: 'kernel.fused' op has no schedule
 
 !rows = tensor<?x64xf32>
 !matrix = !llm.matrix<64 x 64, #llm.quant<si4, scales [<f16 per [1, 32]>]>>

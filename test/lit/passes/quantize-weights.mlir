@@ -35,3 +35,25 @@ llm.model "m" context 64 {
   %0 = llm.embed %table[%tokens] : !matrix -> tensor<?x64xf32>
   llm.output %0 : tensor<?x64xf32>
 }
+
+// -----
+
+// A permutation stays. Under int8, so does a head that follows a layer norm.
+// RUN: llmc-opt %s --quantize-weights --quant-bits=8 --split-input-file \
+// RUN:   --verify-diagnostics --mlir-print-local-scope | FileCheck %s --check-prefix=INT8
+!rows = tensor<?x2xf32>
+!permuted = !llm.matrix<2 x 2, #llm.quant<f32, permutation [1, 0]>>
+!matrix = !llm.matrix<2 x 2, #llm.quant<f32>>
+llm.model "m" context 64 {
+  // CHECK: "permuted" : {{.*}}<si4, scales [<f16 per [1, 64]>], permutation [1, 0]>
+  %body = llm.weight "permuted" : !permuted
+  // CHECK: "tied" : {{.*}}<si8,
+  // INT8: "tied" : {{.*}}<f32>
+  %head = llm.weight "tied" : !matrix
+  %tokens = llm.input tokens
+  %0 = llm.embed %head[%tokens] : !matrix -> !rows
+  %1 = llm.linear %0, %body : !rows, !permuted -> !rows
+  %2 = llm.norm layer %1 span 2 epsilon 0.0 : !rows
+  %3 = llm.linear %2, %head : !rows, !matrix -> !rows
+  llm.output %3 : !rows
+}

@@ -9,7 +9,8 @@
 using namespace llmc;
 using namespace llmc::compiler;
 
-/// `formula` takes a lane and one of its elements, of which a word has `packed`.
+/// `formula` takes a lane and one of its elements, of which a word has
+/// `packed`.
 static void expectMap(const LaneMap &map, int elements, int packed,
                       llvm::function_ref<Place<int>(int, int)> formula) {
   ASSERT_EQ(map.getElements() * packed, elements);
@@ -29,7 +30,8 @@ TEST(LaneMap, Mma) {
     SCOPED_TRACE(mma.intrinsic);
     int p = mma.isInteger ? 4 : 2;
     expectMap(mma.a, mma.depth / 2, p, [&](int lane, int i) -> Place<int> {
-      return {lane / 4 + 8 * (i / p % 2), p * (lane % 4) + i % p + 4 * p * (i / (2 * p))};
+      return {lane / 4 + 8 * (i / p % 2),
+              p * (lane % 4) + i % p + 4 * p * (i / (2 * p))};
     });
     expectMap(mma.b, mma.depth / 4, p, [&](int lane, int i) -> Place<int> {
       return {lane / 4, p * (lane % 4) + i % p + 4 * p * (i / p)};

@@ -7,12 +7,14 @@
 
 #include <gmock/gmock.h>
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/FileSystem.h>
 
 #include <fstream>
 
 using namespace llmc::compiler;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
+using Kind = OutputFile::Kind;
 namespace fs = std::filesystem;
 
 namespace {
@@ -33,9 +35,12 @@ struct Output : testing::Test {
     std::ifstream file(path, std::ios::binary);
     return {std::istreambuf_iterator<char>(file), {}};
   }
-  auto countFiles() const { return std::distance(fs::directory_iterator(folder), {}); }
+  auto countFiles() const {
+    return std::distance(fs::directory_iterator(folder), {});
+  }
 
-  const std::string artifact{llmc::schema::magic.data(), llmc::schema::magic.size()};
+  const std::string artifact{llmc::schema::magic.data(),
+                             llmc::schema::magic.size()};
   fs::path folder, path;
 };
 
@@ -43,7 +48,7 @@ struct Output : testing::Test {
 
 TEST_F(Output, ReplacesAnArtifactOnlyAtTheEnd) {
   std::ofstream(path) << artifact;
-  OutputFile file(path, {});
+  OutputFile file(path, Kind::Artifact, {});
   file.write(0, llvm::arrayRefFromStringRef("new"));
   EXPECT_EQ(read(), artifact);
   file.commit();
@@ -52,16 +57,24 @@ TEST_F(Output, ReplacesAnArtifactOnlyAtTheEnd) {
 }
 
 TEST_F(Output, LeavesNothingWhenAbandoned) {
-  OutputFile(path, {}).write(0, llvm::arrayRefFromStringRef("half"));
+  OutputFile(path, Kind::Artifact, {})
+      .write(0, llvm::arrayRefFromStringRef("half"));
   EXPECT_EQ(countFiles(), 0);
+}
+
+TEST_F(Output, TextReplacesNoArtifact) {
+  std::ofstream(path) << artifact;
+  EXPECT_THAT([&] { OutputFile(path, Kind::Text, {}); },
+              ThrowsMessage<Error>(HasSubstr("--emit replaces no file")));
+  EXPECT_EQ(read(), artifact);
 }
 
 TEST_F(Output, RefusesOtherFilesAndInputs) {
   std::ofstream(path) << "notes";
-  EXPECT_THAT([&] { OutputFile(path, {}); },
+  EXPECT_THAT([&] { OutputFile(path, Kind::Artifact, {}); },
               ThrowsMessage<Error>(HasSubstr("is not an llmc artifact")));
   fs::create_symlink(path, folder / "link");
-  EXPECT_THAT([&] { OutputFile(folder / "link", path); },
+  EXPECT_THAT([&] { OutputFile(folder / "link", Kind::Artifact, path); },
               ThrowsMessage<Error>(HasSubstr("is an input")));
   EXPECT_EQ(read(), "notes");
 }

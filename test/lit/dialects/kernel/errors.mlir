@@ -118,3 +118,32 @@
 %w = llm.weight "w" : !matrix
 // expected-error @below {{leaves permutations to kernel.permute}}
 %0 = kernel.product %x, %w : !blocks, !matrix -> !rows
+
+// -----
+
+!rows = tensor<?x32xf32>
+%x = builtin.unrealized_conversion_cast to !rows
+%0:2 = kernel.fused over tokens {
+  // expected-error @below {{gives a value twice}}
+  kernel.yield %x, %x : !rows, !rows
+} : !rows, !rows
+
+// -----
+
+!blocks = !kernel.blocks<16 x f32>
+!matrix = !llm.matrix<32 x 32, #llm.quant<f32>>
+%x = builtin.unrealized_conversion_cast to !blocks
+%w = llm.weight "w" : !matrix
+// expected-error @below {{has operands that do not fit its matrix}}
+%0 = kernel.product %x, %w : !blocks, !matrix -> tensor<?x32xf32>
+
+// -----
+
+%x = builtin.unrealized_conversion_cast to tensor<?x32xf32>
+// expected-error @below {{keeps the number of columns}}
+%0 = kernel.quantize %x : tensor<?x32xf32> -> !kernel.blocks<64 x i8>
+
+// -----
+
+// expected-error @below {{a schedule needs a tile of some size}}
+#schedule = #kernel.schedule<matvec, tokens = 0, columns = 8, tiles = 1>

@@ -1,0 +1,57 @@
+"""`llmc compile` on machines that lack something, and when it is disturbed."""
+
+import signal
+import subprocess
+import time
+
+import pytest
+from harness import BIN_DIR, llmc, run
+from real_shapes import save_shape
+
+
+@pytest.fixture
+def arguments(tmp_path):
+    """Those of a compile that writes model.llmc into `tmp_path / "out"`."""
+    (tmp_path / "out").mkdir()
+    model = save_shape("Llama-3.2-1B", tmp_path)
+    return ["compile", model, "--weights", "random", "-o", tmp_path / "out/model.llmc"]
+
+
+def outputs(tmp_path) -> list[str]:
+    return [path.name for path in (tmp_path / "out").iterdir()]
+
+
+def test_names_the_way_to_ptxas(arguments, tmp_path):
+    nothing = {"PATH": str(tmp_path), "CUDA_HOME": str(tmp_path)}
+    message = llmc(*arguments, "--target", "cpu,sm_86", status=1, env=nothing).stderr
+    assert "there is no ptxas" in message
+    assert "nvidia-cuda-nvcc-cu12" in message
+    assert not outputs(tmp_path)
+
+
+def test_native_takes_the_card_or_says_why_not(arguments, tmp_path):
+    def compile_on(card, **options):
+        emulator = ("--gpus", card, "--ir", tmp_path, "--", BIN_DIR / "llmc")
+        return run("llmc-emulate", *emulator, *arguments, **options).stderr
+
+    assert "GPU is sm_75, for which llmc has no kernels" in compile_on(
+        "sm_75", status=1
+    )
+    assert not outputs(tmp_path)
+    assert "--target sm_89" in compile_on("sm_89")
+
+
+@pytest.mark.parametrize("is_ignored", [False, True])
+def test_a_hangup_leaves_all_or_nothing(arguments, tmp_path, is_ignored):
+    command = [BIN_DIR / "llmc", *arguments, "--target", "cpu"]
+    handler = signal.SIG_IGN if is_ignored else signal.SIG_DFL
+    with subprocess.Popen(
+        command, preexec_fn=lambda: signal.signal(signal.SIGHUP, handler)
+    ) as process:
+        while not outputs(tmp_path) and process.poll() is None:
+            time.sleep(0.01)
+        # Generating the kernels takes far longer than this.
+        time.sleep(0.05)
+        process.send_signal(signal.SIGHUP)
+    assert process.returncode == (0 if is_ignored else -signal.SIGHUP)
+    assert outputs(tmp_path) == (["model.llmc"] if is_ignored else [])
