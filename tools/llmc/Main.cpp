@@ -50,6 +50,15 @@ expandNative(const std::vector<std::string> &names) {
   return expanded;
 }
 
+/// Returns what is wrong with `name`, if anything.
+static std::string checkTarget(const std::string &name) try {
+  if (name != "native")
+    targets::findTargets({name});
+  return "";
+} catch (const compiler::Error &error) {
+  return error.what();
+}
+
 static void runCompile(CompileFlags flags) {
   compiler::CompileOptions &options = flags.options;
   if (!flags.emit.empty())
@@ -69,7 +78,6 @@ static void addCompileCommand(CLI::App &app, CompileFlags &flags) {
       *app.add_subcommand("compile", "Compile a model to an artifact");
   command.callback([&flags] { runCompile(flags); });
   compiler::CompileOptions &options = flags.options;
-  auto count = CLI::Range(1, INT32_MAX).description("");
 
   command
       .add_option("model", options.model,
@@ -84,6 +92,7 @@ static void addCompileCommand(CLI::App &app, CompileFlags &flags) {
           "x86-64-v3, cpu (both x86) or native (default)")
       ->delimiter(',')
       ->allow_extra_args(false)
+      ->check(checkTarget)
       ->type_name("T,...");
   command
       .add_option("-o,--output", options.output,
@@ -95,10 +104,9 @@ static void addCompileCommand(CLI::App &app, CompileFlags &flags) {
   command
       .add_option("--group", options.quantGroup,
                   "Weights that share a scale (default: 32)")
-      ->check(CLI::Range(16, 1 << 20).description(""))
+      ->transform(tools::countBetween(16, 1 << 20))
       ->check([](const std::string &text) {
-        return std::stoi(text, nullptr, 0) % 16 ? "must be a multiple of 16"
-                                                : "";
+        return std::stoi(text) % 16 ? "must be a multiple of 16" : "";
       })
       ->needs(quant)
       ->type_name("N");
@@ -114,12 +122,12 @@ static void addCompileCommand(CLI::App &app, CompileFlags &flags) {
       .add_option(
           "--context", options.context,
           "The context at load (default: the trained length, up to 4096)")
-      ->check(count)
+      ->transform(tools::countBetween(1, INT32_MAX))
       ->type_name("N");
   command
       .add_option("--sequences", options.sequences,
                   "The sequences at load (default: 1)")
-      ->check(count)
+      ->transform(tools::countBetween(1, LLMC_MAX_SEQUENCES))
       ->type_name("N");
   CLI::Option *emit =
       command.add_option("--emit", flags.emit, "Print one level of IR instead")
@@ -131,11 +139,15 @@ static void addCompileCommand(CLI::App &app, CompileFlags &flags) {
       ->type_name("DIR");
 }
 
-int main(int argc, char **argv) {
+int main(int argc, char **argv) try {
   CLI::App app("Compiles language models ahead of time, and runs them.",
                "llmc");
   CompileFlags flags;
   addCompileCommand(app, flags);
   tools::addRuntimeCommands(app);
   return tools::runCommandLine(app, argc, argv);
+} catch (const std::exception &error) {
+  // Only setting up the flags can get here.
+  std::fprintf(stderr, "llmc: error: %s\n", error.what());
+  return 1;
 }
