@@ -7,6 +7,7 @@
 #include "compiler/driver/SaveTemps.h"
 #include "compiler/hub/Hub.h"
 #include "compiler/passes/Pipeline.h"
+#include "compiler/support/Diagnostics.h"
 #include "compiler/support/Error.h"
 #include "compiler/support/Parallel.h"
 #include "compiler/target/Backend.h"
@@ -102,14 +103,11 @@ Compilation::Compilation(const CompileOptions &options) : options(options) {
 }
 
 void Compilation::run(Phase phase, ModuleOp module, const Target *target) {
-  std::string message;
-  ScopedDiagnosticHandler handler(
-      &context, [&](Diagnostic &diagnostic) { message = diagnostic.str(); });
+
   compiler::PassOptions passOptions = {
       options.quantBits, options.quantGroup, options.floatActivations,
       target ? &target->getGenerator() : nullptr};
-  if (failed(runPhase(phase, module, passOptions)))
-    throw Error(message);
+  runOrThrow(context, [&] { return runPhase(phase, module, passOptions); });
 }
 
 OwningOpRef<ModuleOp> Compilation::lower(const Target &target, Level level) {

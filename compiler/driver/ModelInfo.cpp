@@ -48,7 +48,7 @@ compiler::describeModel(const ImportedModel &model,
 
   info->max_context = std::min<uint64_t>(graph.getContextLength(), INT32_MAX);
   if (options.context > info->max_context)
-    fail("--context {} is beyond the {} tokens that {} was trained for",
+    fail("--context {} is beyond the {} tokens that the config of {} allows",
          options.context, info->max_context, info->name);
   info->default_context = options.context
                               ? options.context

@@ -20,6 +20,7 @@ llmc_mlir_library(llmc-frontend
   formats/Floats.cpp
   formats/Quantizer.cpp
   formats/StoredFormats.cpp
-  formats/Transposed.cpp)
+  formats/Transposed.cpp
+  ../support/Diagnostics.cpp)
 target_link_libraries(llmc-frontend
   PUBLIC llmc-containers llmc-llm-dialect llmc-schema llmc-text-import)

@@ -21,23 +21,6 @@ bool hasExtension(const fs::path &path, llvm::StringRef extension) {
   return extension.equals_insensitive(path.extension().string());
 }
 
-void runOrThrow(mlir::MLIRContext &context,
-                llvm::function_ref<mlir::LogicalResult()> action) {
-  std::string message;
-  mlir::ScopedDiagnosticHandler handler(
-      &context, [&](mlir::Diagnostic &diagnostic) {
-        if (!message.empty())
-          return;
-        if (auto at =
-                mlir::dyn_cast<mlir::FileLineColLoc>(diagnostic.getLocation()))
-          message = fmt::format("{}:{}:{}: ", at.getFilename().str(),
-                                at.getLine(), at.getColumn());
-        message += diagnostic.str();
-      });
-  if (mlir::failed(action()))
-    fail("{}", message);
-}
-
 static ImportedModel importPath(mlir::MLIRContext &context,
                                 const fs::path &path, bool randomWeights) {
   if (fs::is_directory(path)) {

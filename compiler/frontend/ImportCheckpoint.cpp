@@ -3,6 +3,7 @@
 #include "compiler/frontend/CheckpointWeights.h"
 #include "compiler/frontend/Sources.h"
 #include "compiler/frontend/families/Family.h"
+#include "compiler/support/Diagnostics.h"
 #include "compiler/support/Error.h"
 #include "compiler/support/Json.h"
 

@@ -2,6 +2,7 @@
 
 #include "compiler/frontend/CheckpointWeights.h"
 #include "compiler/frontend/Sources.h"
+#include "compiler/support/Diagnostics.h"
 #include "compiler/support/Error.h"
 #include "compiler/support/Json.h"
 

@@ -23,8 +23,4 @@ std::filesystem::path resolve(const std::filesystem::path &path);
 /// Whether `path` ends in `extension`, in either case.
 bool hasExtension(const std::filesystem::path &path, llvm::StringRef extension);
 
-/// Runs `action`, and throws its first diagnostic as an `Error` if it fails.
-void runOrThrow(mlir::MLIRContext &context,
-                llvm::function_ref<mlir::LogicalResult()> action);
-
 } // namespace llmc::compiler

@@ -18,8 +18,9 @@ namespace fs = std::filesystem;
 static constexpr const char *usualFiles[] = {
     "generation_config.json", "tokenizer.json", "tokenizer_config.json"};
 static constexpr const char *occasionalFiles[] = {
-    "added_tokens.json",    "chat_template.jinja", "special_tokens_map.json",
-    "quantize_config.json", "quant_config.json",   "hf_quant_config.json"};
+    "adapter_config.json",     "added_tokens.json",    "chat_template.jinja",
+    "special_tokens_map.json", "quantize_config.json", "quant_config.json",
+    "hf_quant_config.json"};
 
 namespace {
 
