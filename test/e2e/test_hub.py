@@ -135,14 +135,6 @@ def test_works_offline_once_cached(hub, user):
     assert "using the cached commit" in user.fetch()
 
 
-def test_a_failed_update_keeps_the_last_snapshot(hub, user, files):
-    user.fetch()
-    hub.publish(files | {WEIGHTS: b"newer"})
-    hub.faults = [403]
-    assert "HTTP 403" in user.fail()
-    assert user.snapshot() == files
-
-
 def test_huggingface_hub_reads_our_cache(user, files):
     user.fetch()
     for name, data in files.items():
@@ -297,8 +289,8 @@ def test_headers_stay_in_the_cache(hub, user, header):
         (["README.md"], "has no config.json"),
     ],
 )
-def test_explains_an_unusable_repository(hub, user, names, message):
-    hub.publish(dict.fromkeys(names, b"{}"))
+def test_explains_an_unusable_repository(hub, user, files, names, message):
+    hub.publish({name: files.get(name, b"{}") for name in names})
     assert message in user.fail()
 
 
@@ -329,7 +321,10 @@ def test_keeps_the_cached_commit_until_a_new_one_is_whole(hub, user, files):
     user.fetch("--weights", "random")
     user.fetch(HF_HUB_OFFLINE="1")
     hub.faults = [403]
-    assert "using the cached commit" in user.fetch()
+    note = user.fetch()
+    assert "using the cached commit" in note
+    assert "HTTP 403" in note
+    assert user.snapshot() == files
 
 
 def test_does_not_show_the_endpoints_password(hub, user):
