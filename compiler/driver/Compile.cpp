@@ -103,7 +103,6 @@ Compilation::Compilation(const CompileOptions &options) : options(options) {
 }
 
 void Compilation::run(Phase phase, ModuleOp module, const Target *target) {
-
   compiler::PassOptions passOptions = {
       options.quantBits, options.quantGroup, options.floatActivations,
       target ? &target->getGenerator() : nullptr};

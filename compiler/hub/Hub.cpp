@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 namespace llmc::compiler {
 
@@ -34,11 +35,11 @@ class Fetcher {
 public:
   /// Without a remote, it only checks, and may throw `NotCached`.
   Fetcher(const ModelName &model, const Cache &cache, Remote *remote,
-          const std::string &commit)
+          const std::string &commit, SnapshotCheck check = {})
       : model(model), cache(cache), remote(remote), commit(commit),
-        snapshot(cache.getSnapshot(commit)) {}
+        check(std::move(check)), snapshot(cache.getSnapshot(commit)) {}
 
-  fs::path fetch(bool withWeights, const SnapshotCheck &check);
+  fs::path fetch(bool withWeights);
 
 private:
   /// Whether the file is now in the snapshot.
@@ -52,6 +53,8 @@ private:
   const Cache &cache;
   Remote *remote;
   const std::string &commit;
+  /// Empty once it has run.
+  SnapshotCheck check;
   fs::path snapshot;
 };
 
@@ -96,6 +99,8 @@ bool Fetcher::fetchIfPresent(const std::string &name) {
   if (file->commit != commit)
     fail("the server answered with commit {} when asked for {}", file->commit,
          commit);
+  if (check && name.ends_with(".safetensors"))
+    std::exchange(check, {})(snapshot);
   cache.add(*remote, *file);
   return true;
 }
@@ -152,16 +157,14 @@ void Fetcher::fetchWeights() {
 }
 
 // Weights come last, so that a snapshot which has them has the rest.
-fs::path Fetcher::fetch(bool withWeights, const SnapshotCheck &check) {
+fs::path Fetcher::fetch(bool withWeights) {
   fetchRequired("config.json");
   for (const char *name : usualFiles)
     fetchIfPresent(name);
   for (const char *name : occasionalFiles)
     fetchIfPresent(name);
-  if (withWeights) {
-    check(snapshot);
+  if (withWeights)
     fetchWeights();
-  }
 
   for (const char *name : usualFiles)
     if (!remote && !fetchIfPresent(name) && !cache.isKnownAbsent(commit, name))
@@ -191,7 +194,7 @@ static fs::path fetchModel(const Settings &settings, const ModelName &model,
       Remote remote(settings, model);
       std::string latest = resolveRevision(remote, model);
       fs::path snapshot =
-          Fetcher(model, cache, &remote, latest).fetch(withWeights, check);
+          Fetcher(model, cache, &remote, latest, check).fetch(withWeights);
       // The revision goes on naming the last snapshot that has its weights.
       if (withWeights || !commit)
         cache.writeRevision(latest);
@@ -205,7 +208,7 @@ static fs::path fetchModel(const Settings &settings, const ModelName &model,
     if (!commit)
       throw NotCached{"config.json"};
     fs::path snapshot =
-        Fetcher(model, cache, nullptr, *commit).fetch(withWeights, check);
+        Fetcher(model, cache, nullptr, *commit).fetch(withWeights);
     if (!settings.offline)
       fmt::print(stderr,
                  "llmc: note: using the cached commit {:.8} of {}: {}\n",

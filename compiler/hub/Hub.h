@@ -15,7 +15,8 @@ bool isHubName(std::string_view name);
 
 /// The snapshot folder of `name`, after downloading the files that a compile
 /// needs and the cache lacks. Shows progress on stderr. Throws `Error`.
-/// `check` sees the folder before any weights are asked for, and may throw.
+/// `check` sees the folder before the first weights are downloaded, and may
+/// throw. With all of them cached it does not run.
 std::filesystem::path fetchFromHub(std::string_view name, bool withWeights,
                                    const SnapshotCheck &check);
 

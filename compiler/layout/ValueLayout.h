@@ -69,9 +69,13 @@ struct CacheLayout {
   /// From the start of a head, for a token of the page.
   template <typename Index>
   Index getOffset(Index token, Index dimension) const {
-    Index line = holdsKeys ? token : dimension;
-    Index depth = holdsKeys ? dimension : token;
-    int64_t lines = holdsKeys ? kernel::pageTokens : dimensions;
+    return holdsKeys ? getOffset(token, dimension, kernel::pageTokens, unit)
+                     : getOffset(dimension, token, dimensions, unit);
+  }
+
+  /// The same order, for any matrix of `lines` lines.
+  template <typename Index>
+  static Index getOffset(Index line, Index depth, int64_t lines, int64_t unit) {
     return ((depth / unit * lines + line) * unit + depth % unit) * elementBytes;
   }
 

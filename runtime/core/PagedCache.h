@@ -38,7 +38,6 @@ public:
 
   uint32_t length(llmc_sequence sequence) const;
   std::span<const int32_t> pages(llmc_sequence sequence) const;
-  uint32_t freePageCount() const { return freePages.size(); }
 
   /// Throws unless the sequence can take `tokens` more within the context.
   void checkContext(llmc_sequence sequence, uint64_t tokens) const;

@@ -25,7 +25,7 @@ struct Operand {
   static constexpr int64_t unit = Transfer::pieceBytes / 2;
 
   Expr getAddress(Expr line, Expr depth) const {
-    return start + ((depth / unit * lines + line) * unit + depth % unit) * 2;
+    return start + CacheLayout::getOffset(line, depth, lines, unit);
   }
 
   Expr start;

@@ -37,6 +37,10 @@ Conventions getConventions() {
           .prefillsInHalf = true};
 }
 
+static kernel::BlocksType getInputType(kernel::FusedOp fused) {
+  return fused.getProducts().front().getInput().getType();
+}
+
 static int64_t getMostProducts(kernel::FusedOp fused) {
   size_t most = 0;
   for (kernel::SegmentOp segment : fused.getSegments())
@@ -70,8 +74,7 @@ static Schedule scheduleMatVec(kernel::FusedOp fused, int64_t maxRows) {
   // A lane keeps 16 words of weights in flight, if the rows are that long.
   constexpr int64_t waves = 8, wordsInFlight = 16;
   int64_t lanesInRow = waves * waveLanes / columns;
-  int64_t blocks =
-      BlocksLayout(fused.getProducts().front().getInput().getType()).blocks;
+  int64_t blocks = BlocksLayout(getInputType(fused)).blocks;
   int64_t depth = std::clamp<int64_t>(
       wordsInFlight / (std::max<int64_t>(getMostCodeBits(fused), 4) *
                        getMostProducts(fused)),
@@ -83,8 +86,7 @@ static Schedule scheduleMatMul(const GpuLimits &limits, kernel::FusedOp fused) {
   constexpr int64_t side = 128;
   Schedule schedule = {Family::MatMul, side, side / getMostProducts(fused),
                        side * side / (waveLanes * limits.laneSums)};
-  int64_t blocks =
-      BlocksLayout(fused.getProducts().front().getInput().getType()).blocks;
+  int64_t blocks = BlocksLayout(getInputType(fused)).blocks;
   auto fits = [&](Pipeline pipeline) {
     return blocks % pipeline.depth == 0 &&
            (pipeline.depth == 1 || !decodesOneBlockAtATime(fused)) &&
@@ -166,9 +168,9 @@ kernel::ScheduleAttr choosePrologueSchedule(kernel::FusedOp fused) {
   // Blocks stay for many tiles, so that few of them repeat the prologue.
   constexpr int64_t mostBytes = 32 << 10;
   kernel::ScheduleAttr old = *fused.getSchedule();
-  mlir::Type input = fused.getProducts().front().getInput().getType();
+
   if (old.getFamily() != Family::MatVec || old.getTokens() != 1 ||
-      getStorageBytes(input) > mostBytes)
+      getStorageBytes(getInputType(fused)) > mostBytes)
     return {};
   return kernel::ScheduleAttr::get(
       fused.getContext(), Family::MatVec, 1, old.getColumns(), old.getTiles(),
