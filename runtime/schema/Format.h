@@ -14,8 +14,9 @@ inline constexpr std::array<char, 8> magic = {'L',  'L',  'M',    'C',
                                               '\r', '\n', '\x1a', '\n'};
 /// Rises when the schema gains something that an older runtime must not ignore.
 /// Version 2 added sliding windows, RoPE's long frequencies and new kinds of
-/// launch: those that sample, and those that overlap.
-inline constexpr uint32_t formatVersion = 2;
+/// launch: those that sample, and those that overlap. Version 3 added plans of
+/// several devices.
+inline constexpr uint32_t formatVersion = 3;
 inline constexpr uint32_t oldestFormatVersion = 1;
 inline constexpr uint64_t segmentAlignment = 4096;
 /// A segment has one checksum for each piece of this size, so that all cores
