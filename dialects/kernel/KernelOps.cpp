@@ -44,6 +44,12 @@ void ChunkRange::narrow(Operation *op) {
           .Case([](MergeOp merge) {
             return merge.getPartials().getType().getHeadSize();
           })
+          .Case([](ConcatOp concat) {
+            int64_t common = blockSize;
+            for (Value part : concat.getParts().drop_back())
+              common = std::gcd(common, getColumns(part));
+            return common;
+          })
           .Default(blockSize);
   largest = std::gcd(period, largest);
 }
@@ -142,6 +148,13 @@ LogicalResult YieldOp::verify() {
       getValues().size())
     return emitOpError(
         "gives a value twice, but each result has its own buffer");
+  return success();
+}
+
+LogicalResult ConcatOp::verify() {
+  if (llvm::sum_of(llvm::map_range(getParts(), getColumns)) !=
+      getColumns(*this))
+    return emitOpError("must be as wide as all its parts");
   return success();
 }
 

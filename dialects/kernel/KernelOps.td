@@ -14,10 +14,11 @@ def Kernel_KeepsColumns : PredOpTrait<"keeps the number of columns", CPred<[{
 class Kernel_Op<string mnemonic, list<Trait> traits = []>
     : Op<Kernel_Dialect, mnemonic, traits>;
 
-def Kernel_EntryOp : Kernel_Op<"entry", [NoRegionArguments]> {
-  let summary = "The graph for steps up to a size";
+def Kernel_EntryOp : Kernel_Op<"entry", [NoRegionArguments, NoTerminator]> {
+  let summary = "One device's graph, for steps up to a size";
   let description = [{
-    A limit of 0 is none. Entries share the weights around them.
+    A limit of 0 is none. Entries share the weights around them. `slot` numbers
+    the device, and only one device's entries end in `llm.output`.
 
     ```mlir
     kernel.entry tokens 8 logit_rows 1 {
@@ -26,10 +27,12 @@ def Kernel_EntryOp : Kernel_Op<"entry", [NoRegionArguments]> {
     }
     ```
   }];
-  let arguments = (ins I64Attr:$max_tokens, I64Attr:$max_logit_rows);
+  let arguments = (ins I64Attr:$max_tokens, I64Attr:$max_logit_rows,
+                       DefaultValuedAttr<I64Attr, "0">:$slot);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{
-    `tokens` $max_tokens `logit_rows` $max_logit_rows attr-dict-with-keyword $body
+    `tokens` $max_tokens `logit_rows` $max_logit_rows (`slot` $slot^)?
+    attr-dict-with-keyword $body
   }];
   let extraClassDeclaration = [{
     int64_t getMaxRows(Domain domain) {
@@ -127,6 +130,41 @@ def Kernel_StepOp : Kernel_Op<"step", [Pure]> {
   let arguments = (ins Kernel_StepArray:$array);
   let results = (outs Llm_Indices:$result);
   let assemblyFormat = "$array attr-dict";
+}
+
+def Kernel_SendOp : Kernel_Op<"send", [HasParent<"EntryOp">]> {
+  let summary = "Gives rows to the devices that receive `message`";
+  let description = [{
+    Sends and receives are the only ops with effects, and no pass reorders them:
+    their order is what keeps devices from waiting for each other for ever.
+    `Message` in the artifact's schema has the rule.
+
+    ```mlir
+    kernel.send %x as 7 : tensor<?x576xf32>
+    ```
+  }];
+  let arguments = (ins Llm_Rows:$input, I64Attr:$message);
+  let assemblyFormat = "$input `as` $message attr-dict `:` type($input)";
+}
+
+def Kernel_ReceiveOp : Kernel_Op<"receive", [HasParent<"EntryOp">]> {
+  let summary = "The rows that another device sends as `message`";
+  let description = [{
+    ```mlir
+    %x = kernel.receive 7 over tokens : tensor<?x576xf32>
+    ```
+  }];
+  let arguments = (ins I64Attr:$message, Kernel_Domain:$domain);
+  let results = (outs Llm_Rows:$result);
+  let assemblyFormat = "$message `over` $domain attr-dict `:` type($result)";
+}
+
+def Kernel_ConcatOp : Kernel_Op<"concat", [Pure]> {
+  let summary = "Puts the columns of its parts side by side";
+  let arguments = (ins Variadic<Llm_Rows>:$parts);
+  let results = (outs Llm_Rows:$result);
+  let assemblyFormat = "$parts attr-dict `:` type($parts) `->` type($result)";
+  let hasVerifier = 1;
 }
 
 def Kernel_SelectOp : Kernel_Op<"select",

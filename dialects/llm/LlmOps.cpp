@@ -87,7 +87,29 @@ int64_t WeightOp::getRowsSpanned() {
   return getRows() / getRepeat();
 }
 
+int64_t WeightOp::getStoredColumns() {
+  return getColumns() ? getColumns()->back()
+                      : cast<MatrixType>(getType()).getColumns();
+}
+
+static LogicalResult verifyColumns(WeightOp weight) {
+  auto matrix = dyn_cast<MatrixType>(weight.getType());
+  int64_t first = weight.getFirstColumn(), stored = weight.getColumns()->back();
+  if (!matrix || !matrix.getFormat().getPermutation().empty() || first < 0 ||
+      stored < 0 || stored > maxExtent || first > stored - matrix.getColumns())
+    return weight.emitOpError(
+        "takes columns only from within a matrix that has no permutation");
+  for (FactorAttr factor : matrix.getFormat().getFactors())
+    if (int64_t skipped = first % factor.getColumns();
+        skipped != 0 && skipped + matrix.getColumns() > factor.getColumns())
+      return weight.emitOpError()
+             << "cuts a block of " << factor.getColumns() << " columns";
+  return success();
+}
+
 LogicalResult WeightOp::verify() {
+  if (getColumns() && failed(verifyColumns(*this)))
+    return failure();
   if (isa<MatrixType>(getType()) ? getRepeat() != 1 : getTransposed())
     return emitOpError("can repeat only a vector, and transpose only a matrix");
   if (auto paired = getPaired()) {

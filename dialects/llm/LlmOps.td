@@ -65,6 +65,10 @@ def Llm_WeightOp : Llm_Op<"weight", [Pure]> {
     reorders the first `rotary` rows of each `head`: rows `i` and
     `i + rotary / 2` become rows `2i` and `2i + 1`.
 
+    With `columns = [first, stored]`, the tensor has `stored` columns, and the
+    result takes its own from `first` on. It may not start within a block of a
+    factor, unless it ends there too.
+
     A stack is one tensor of three dimensions, or has a `{}` in its name that
     stands for the number of each expert.
 
@@ -79,11 +83,13 @@ def Llm_WeightOp : Llm_Op<"weight", [Pure]> {
     DefaultValuedAttr<ConfinedAttr<I64Attr, [IntNonNegative]>, "0">:$first_row,
     DefaultValuedAttr<Llm_Count, "1">:$repeat,
     OptionalAttr<ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>>:$paired,
-    OptionalAttr<DenseI32ArrayAttr>:$picked);
+    OptionalAttr<DenseI32ArrayAttr>:$picked,
+    OptionalAttr<ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>>:$columns);
   let results = (outs AnyTypeOf<[Llm_MatrixType, Llm_Vector]>:$result);
   let builders = [
     OpBuilder<(ins "mlir::Type":$type, "llvm::StringRef":$name), [{
-      build($_builder, $_state, type, name, false, 0, 1, nullptr, nullptr);
+      build($_builder, $_state, type, name, false, 0, 1, nullptr, nullptr,
+            nullptr);
     }]>];
   let extraClassDeclaration = [{
     /// Rows of a matrix; elements of a vector.
@@ -92,6 +98,9 @@ def Llm_WeightOp : Llm_Op<"weight", [Pure]> {
     int64_t getStoredRow(int64_t row, int64_t expert = 0);
     /// The rows that the checkpoint's tensor must have from `first_row` on.
     int64_t getRowsSpanned();
+    /// Both are for matrices only.
+    int64_t getFirstColumn() { return getColumns() ? getColumns()->front() : 0; }
+    int64_t getStoredColumns();
   }];
   let assemblyFormat = "$name attr-dict `:` type($result)";
   let hasVerifier = 1;

@@ -10,14 +10,14 @@ include "mlir/IR/OpBase.td"
 def Plan_Dialect : Dialect {
   let name = "plan";
   let cppNamespace = "::llmc::plan";
-  let summary = "Buffers and launches: what the runtime executes";
+  let summary = "Buffers, launches and transfers: what the runtime executes";
   let description = [{
     The ops match the artifact's schema one to one. Numbers that are known only
     at a step are `arith` ops on `plan.parameter`.
 
     There is no control flow and no allocation. An entry is a straight list of
-    launches and every buffer has a fixed place, so the runtime needs no virtual
-    machine, and an entry can be replayed as one graph.
+    launches and transfers, and every buffer has a fixed place. So the runtime
+    needs no virtual machine, and can replay the launches as graphs.
   }];
   let dependentDialects = ["::llmc::kernel::KernelDialect",
                            "::mlir::arith::ArithDialect"];

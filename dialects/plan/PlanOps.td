@@ -32,9 +32,9 @@ def Plan_ReturnOp : Plan_Op<"return", [Pure, Terminator, HasParent<"KernelOp">]>
 }
 
 def Plan_EntryOp : Plan_Op<"entry", [NoRegionArguments, NoTerminator]> {
-  let summary = "The launches of steps up to a size";
+  let summary = "What one device does in steps up to a size";
   let description = [{
-    A limit of 0 is none.
+    A limit of 0 is none. `slot` numbers the device.
 
     ```mlir
     plan.entry tokens 1 logit_rows 1 {
@@ -44,10 +44,12 @@ def Plan_EntryOp : Plan_Op<"entry", [NoRegionArguments, NoTerminator]> {
     }
     ```
   }];
-  let arguments = (ins I64Attr:$max_tokens, I64Attr:$max_logit_rows);
+  let arguments = (ins I64Attr:$max_tokens, I64Attr:$max_logit_rows,
+                       DefaultValuedAttr<I64Attr, "0">:$slot);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{
-    `tokens` $max_tokens `logit_rows` $max_logit_rows attr-dict-with-keyword $body
+    `tokens` $max_tokens `logit_rows` $max_logit_rows (`slot` $slot^)?
+    attr-dict-with-keyword $body
   }];
 }
 
@@ -63,7 +65,8 @@ def Plan_BufferOp : Plan_Op<"buffer", [MemoryEffects<[MemAlloc]>]> {
   let description = [{
     `size` and `offset` count bytes: for each token of the step in `scratch` and
     `logits`, and within each page in `cache`. So one static plan serves steps of
-    any size. A buffer of weights names its contents.
+    any size. A buffer of weights names its contents, and the `slot` whose entries
+    use it.
 
     ```mlir
     %0 = plan.buffer weights size 2304 at 4096 holds %gain : tensor<576xf32>
@@ -71,10 +74,11 @@ def Plan_BufferOp : Plan_Op<"buffer", [MemoryEffects<[MemAlloc]>]> {
   }];
   let arguments = (ins Plan_Space:$space, I64Attr:$size,
                        OptionalAttr<I64Attr>:$offset,
-                       Optional<AnyType>:$contents);
+                       Optional<AnyType>:$contents,
+                       DefaultValuedAttr<I64Attr, "0">:$slot);
   let results = (outs Plan_BufferType:$result);
   let assemblyFormat = [{
-    $space `size` $size (`at` $offset^)?
+    $space `size` $size (`at` $offset^)? (`slot` $slot^)?
     (`holds` $contents^ `:` type($contents))? attr-dict
   }];
   let extraClassDeclaration = [{
@@ -94,4 +98,24 @@ def Plan_LaunchOp : Plan_Op<"launch",
                        Variadic<Plan_BufferType>:$buffers);
   let assemblyFormat =
       "$kernel `[` $tasks `]` `rows` $rows ` ` `(` $buffers `)` attr-dict";
+}
+
+class Plan_TransferOp<string mnemonic>
+    : Plan_Op<mnemonic, [HasParent<"EntryOp">]> {
+  let description = [{
+    ```mlir
+    plan.}] # mnemonic # [{ %x as 7 rows tokens
+    ```
+  }];
+  let arguments = (ins Plan_BufferType:$buffer, I64Attr:$message,
+                       Plan_Parameter:$rows);
+  let assemblyFormat = "$buffer `as` $message `rows` $rows attr-dict";
+}
+
+def Plan_SendOp : Plan_TransferOp<"send"> {
+  let summary = "Copies a buffer out, for the devices that receive `message`";
+}
+
+def Plan_ReceiveOp : Plan_TransferOp<"receive"> {
+  let summary = "Waits for `message`, and copies it into a buffer";
 }
