@@ -28,7 +28,8 @@ add_library(llmc-runtime-objects OBJECT
   devices/gpu/HipDriver.cpp
   devices/gpu/Launcher.cpp
   devices/gpu/OpenGpu.cpp
-  devices/gpu/Upload.cpp)
+  devices/gpu/Upload.cpp
+  platform/${CMAKE_SYSTEM_NAME}.cpp)
 target_include_directories(llmc-runtime-objects PUBLIC include)
 target_link_libraries(llmc-runtime-objects
   PUBLIC llmc-schema Threads::Threads ${CMAKE_DL_LIBS})

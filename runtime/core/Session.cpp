@@ -18,7 +18,7 @@ llmc_session_options withDefaults(llmc_session_options options,
   auto setDefault = [](uint32_t &option, uint64_t value) {
     option = option ? option : value;
   };
-  setDefault(options.threads, countPhysicalCores());
+  setDefault(options.threads, platform::countPhysicalCores());
   setDefault(options.context, model.default_context());
   setDefault(options.sequences, model.default_sequences());
   if (options.context > model.max_context())

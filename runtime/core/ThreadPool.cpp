@@ -4,12 +4,9 @@
 
 #include "runtime/core/Error.h"
 
-#include <sched.h>
 #include <xmmintrin.h>
 
 #include <chrono>
-#include <fstream>
-#include <set>
 #include <system_error>
 
 namespace llmc::runtime {
@@ -44,23 +41,6 @@ uint32_t nextTask(uint64_t claims) { return static_cast<uint32_t>(claims); }
 bool hasTask(uint64_t claims) { return nextTask(claims) < claims >> 32; }
 
 } // namespace
-
-uint32_t countPhysicalCores() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
-    return std::max(1U, std::thread::hardware_concurrency());
-  std::set<std::string> cores;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (!CPU_ISSET(cpu, &allowed))
-      continue;
-    std::string siblings = std::to_string(cpu);
-    std::ifstream(concatenate("/sys/devices/system/cpu/cpu", cpu,
-                              "/topology/thread_siblings_list")) >>
-        siblings;
-    cores.insert(siblings);
-  }
-  return cores.size();
-}
 
 // The sleeper counts itself and then reads the condition; the waker writes the
 // condition and then reads the count. All four are sequentially consistent, so

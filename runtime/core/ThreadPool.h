@@ -11,9 +11,6 @@
 
 namespace llmc::runtime {
 
-/// The cores that this thread may run on, not counting their SMT siblings.
-uint32_t countPhysicalCores();
-
 /// Threads claim tasks from one counter, and a loop ends when its tasks are
 /// done: nobody waits for a worker that is asleep or has lost its core.
 class ThreadPool {

@@ -12,7 +12,8 @@ add_library(llmc-commands STATIC
   Perplexity.cpp
   Profile.cpp
   Run.cpp
-  Tokens.cpp)
+  Tokens.cpp
+  ${CMAKE_SYSTEM_NAME}Process.cpp)
 target_link_libraries(llmc-commands
   PUBLIC CLI11::CLI11
   PRIVATE llmc-runtime llmc-text fmt::fmt nlohmann_json::nlohmann_json)

@@ -4,15 +4,14 @@
 
 #include "llmc/llmc.h"
 #include "tools/commands/Options.h"
+#include "tools/commands/Process.h"
 #include "tools/commands/Report.h"
 
 #include <CLI/CLI.hpp>
-#include <fcntl.h>
-#include <unistd.h>
 
+#include <algorithm>
 #include <cfloat>
 #include <charconv>
-#include <csignal>
 
 namespace llmc::tools {
 namespace {
@@ -220,14 +219,6 @@ void addInspect(CLI::App &app) {
           "Write the kernels' binaries into this folder");
 }
 
-/// A file would take a closed stream's descriptor, and get what is printed.
-/// Writes to these stand-ins still fail.
-void occupyClosedStreams() {
-  for (int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
-    if (fcntl(stream, F_GETFD) < 0)
-      open("/dev/null", O_RDONLY);
-}
-
 } // namespace
 
 CLI::Validator countBetween(uint64_t least, uint64_t most) {
@@ -246,11 +237,10 @@ void addRuntimeCommands(CLI::App &app) {
 }
 
 int runCommandLine(CLI::App &app, int argc, char **argv) {
-  occupyClosedStreams();
-  // A write past the file size limit then fails as any other does.
-  std::signal(SIGXFSZ, SIG_IGN);
   try {
-    app.parse(argc, argv);
+    std::vector<std::string> arguments = startProcess(argc, argv);
+    std::ranges::reverse(arguments); // CLI11 takes them from the back.
+    app.parse(std::move(arguments));
     flushOutput();
     return 0;
   } catch (const CLI::Success &request) {

@@ -2,12 +2,9 @@
 
 #include "tools/commands/Files.h"
 
+#include "tools/commands/Process.h"
 #include "tools/commands/Report.h"
 
-#include <unistd.h>
-
-#include <atomic>
-#include <csignal>
 #include <cstring>
 #include <sstream>
 
@@ -15,15 +12,6 @@ namespace llmc::tools {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::atomic<const char *> unfinishedFile = nullptr;
-
-extern "C" void removeUnfinishedFile(int signal) {
-  if (const char *path = unfinishedFile)
-    unlink(path);
-  std::signal(signal, SIG_DFL);
-  std::raise(signal);
-}
 
 bool startsWith(const fs::path &path, std::string_view signature) {
   std::string start(signature.size(), 0);
@@ -35,7 +23,7 @@ bool startsWith(const fs::path &path, std::string_view signature) {
 } // namespace
 
 Text readText(const std::string &path) {
-  std::ifstream file(path, std::ios::binary);
+  std::ifstream file(fs::path(path), std::ios::binary);
   if (!file || fs::is_directory(path))
     failCommand("cannot read {}: {}", path,
                 std::strerror(file ? EISDIR : errno));
@@ -67,19 +55,17 @@ OutputFile::OutputFile(const fs::path &path, std::string_view signature,
                 "elsewhere",
                 path.string(), kind);
   destination = fs::weakly_canonical(path);
-  partial = fmt::format("{}.{}.partial", destination.string(), getpid());
-
-  for (int signal : {SIGHUP, SIGINT, SIGPIPE, SIGTERM})
-    if (std::signal(signal, removeUnfinishedFile) == SIG_IGN)
-      std::signal(signal, SIG_IGN);
+  partial = fmt::format("{}.{}.partial", destination.string(), getProcessId());
   stream.open(partial, std::ios::binary);
   checkStream();
-  unfinishedFile = partial.c_str();
+  removeOnInterrupt(&partial);
 }
 
 OutputFile::~OutputFile() {
-  unlink(partial.c_str());
-  unfinishedFile = nullptr;
+  stream.close();
+  std::error_code alreadyGone;
+  fs::remove(partial, alreadyGone);
+  removeOnInterrupt(nullptr);
 }
 
 void OutputFile::checkStream() const {

@@ -12,8 +12,10 @@
 namespace llmc::runtime {
 namespace {
 
-using KernelFunction = void(const uint64_t *arguments, void *local,
-                            uint64_t task);
+/// Kernels take System V's convention on Windows too.
+using KernelFunction = __attribute__((sysv_abi)) void(const uint64_t *arguments,
+                                                      void *local,
+                                                      uint64_t task);
 
 /// Holds the floating-point mode of kernels for a scope: round to nearest, no
 /// traps, and denormals, which are very slow, read and written as zero.

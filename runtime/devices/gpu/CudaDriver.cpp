@@ -1,6 +1,7 @@
 // NVIDIA's driver: primary contexts, overlap, and which image suits a card.
 
 #include "runtime/devices/gpu/Driver.h"
+#include "runtime/platform/Platform.h"
 
 #include <array>
 
@@ -36,7 +37,7 @@ public:
   CudaDriver()
       : Driver({.vendor = "NVIDIA",
                 .software = "the NVIDIA driver",
-                .libraries = {"libcuda.so.1"},
+                .libraries = {platform::cudaLibrary},
                 .noCardAdvice = "check nvidia-smi and CUDA_VISIBLE_DEVICES",
                 .majorAttribute = 75,
                 .minorAttribute = 76,

@@ -2,7 +2,7 @@
 
 #include "runtime/devices/gpu/Driver.h"
 
-#include <dlfcn.h>
+#include "runtime/platform/Platform.h"
 
 #include <algorithm>
 #include <array>
@@ -12,18 +12,20 @@ namespace llmc::runtime {
 Driver::Driver(Facts vendorFacts) : facts(std::move(vendorFacts)) {
   std::string reason;
   for (const char *name : facts.libraries) {
-    library = dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-    if (library)
+    try {
+      library = platform::openLibrary(name);
       return;
-    if (reason.empty())
-      reason = dlerror();
+    } catch (const platform::Refusal &refusal) {
+      if (reason.empty())
+        reason = refusal.what();
+    }
   }
   throw NoGpu(concatenate(facts.software, " cannot be loaded (", reason,
                           "); install it, or add it to the container"));
 }
 
 void *Driver::findSymbol(const char *symbol) const {
-  void *address = dlsym(library, symbol);
+  void *address = platform::findSymbol(library, symbol);
   if (!address)
     fail(LLMC_NO_DEVICE, facts.software, " is too old: it lacks ", symbol,
          "; update it");

@@ -19,7 +19,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifdef _WIN32
+#define LLMC_API
+#else
 #define LLMC_API __attribute__((visibility("default")))
+#endif
 
 #ifdef __cplusplus
 extern "C" {

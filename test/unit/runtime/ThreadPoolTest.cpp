@@ -2,6 +2,8 @@
 
 #include "runtime/core/ThreadPool.h"
 
+#include "runtime/platform/Platform.h"
+
 #include <gmock/gmock.h>
 
 #include <barrier>
@@ -61,7 +63,7 @@ TEST(ThreadPoolTest, CountsOnlyTheCoresInTheAffinityMask) {
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
-    EXPECT_EQ(countPhysicalCores(), 1U);
+    EXPECT_EQ(platform::countPhysicalCores(), 1U);
   }).join();
 }
 

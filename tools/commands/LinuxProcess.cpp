@@ -1,0 +1,45 @@
+// The commands' process on Linux.
+
+#include "tools/commands/Process.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+
+namespace llmc::tools {
+namespace {
+
+std::atomic<const char *> unfinishedFile = nullptr;
+
+extern "C" void removeUnfinishedFile(int signal) {
+  if (const char *path = unfinishedFile)
+    unlink(path);
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+} // namespace
+
+std::vector<std::string> startProcess(int argc, char **argv) {
+  // A file would take a closed stream's descriptor, and get what is printed.
+  // Writes to these stand-ins still fail.
+  for (int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    if (fcntl(stream, F_GETFD) < 0)
+      open("/dev/null", O_RDONLY);
+  // A write past the file size limit then fails as any other does.
+  std::signal(SIGXFSZ, SIG_IGN);
+  return {argv + 1, argv + argc};
+}
+
+uint32_t getProcessId() { return getpid(); }
+
+void removeOnInterrupt(const std::filesystem::path *path) {
+  unfinishedFile = path ? path->c_str() : nullptr;
+  for (int signal : {SIGHUP, SIGINT, SIGPIPE, SIGTERM})
+    if (std::signal(signal, removeUnfinishedFile) == SIG_IGN)
+      std::signal(signal, SIG_IGN);
+}
+
+} // namespace llmc::tools

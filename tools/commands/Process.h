@@ -1,0 +1,23 @@
+// All that the commands ask of the operating system beyond standard C++.
+// LinuxProcess.cpp and WindowsProcess.cpp each define it.
+
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace llmc::tools {
+
+/// Makes the standard streams carry UTF-8 bytes unchanged, and failed writes
+/// return errors. Gives the arguments after the program's name, in UTF-8.
+std::vector<std::string> startProcess(int argc, char **argv);
+
+uint32_t getProcessId();
+
+/// Has an interrupt remove `path` before it ends the process. The path must
+/// last until the next call, which replaces it. Null names no file.
+void removeOnInterrupt(const std::filesystem::path *path);
+
+} // namespace llmc::tools
