@@ -1,21 +1,28 @@
 find_package(Threads REQUIRED)
 
-# All of libllmc as objects, which the unit tests also link.
+# The part of libllmc that sizes a session's memory, which `llmc plan` links too.
+add_library(llmc-footprint STATIC
+  core/CacheGeometry.cpp
+  core/Footprint.cpp
+  core/Layout.cpp
+  core/PagePool.cpp
+  core/PagedCache.cpp
+  core/Schedule.cpp
+  core/StepArrays.cpp)
+target_include_directories(llmc-footprint PUBLIC include)
+target_link_libraries(llmc-footprint PUBLIC llmc-schema)
+
+# The rest as objects, which the unit tests also link.
 add_library(llmc-runtime-objects OBJECT
   core/Api.cpp
   core/Artifact.cpp
   core/ArtifactInfo.cpp
-  core/CacheGeometry.cpp
   core/Logits.cpp
   core/Mapping.cpp
-  core/PagePool.cpp
-  core/PagedCache.cpp
   core/Profiler.cpp
   core/Results.cpp
   core/Sampler.cpp
-  core/Schedule.cpp
   core/Session.cpp
-  core/StepArrays.cpp
   core/ThreadPool.cpp
   core/Validate.cpp
   devices/DeviceRequest.cpp
@@ -32,10 +39,10 @@ add_library(llmc-runtime-objects OBJECT
   platform/${CMAKE_SYSTEM_NAME}.cpp)
 target_include_directories(llmc-runtime-objects PUBLIC include)
 target_link_libraries(llmc-runtime-objects
-  PUBLIC llmc-schema Threads::Threads ${CMAKE_DL_LIBS})
+  PUBLIC llmc-footprint Threads::Threads ${CMAKE_DL_LIBS})
 # A fused multiply-add would make sampling depend on the build.
 target_compile_options(llmc-runtime-objects PRIVATE -ffp-contract=off)
-set_target_properties(llmc-runtime-objects PROPERTIES
+set_target_properties(llmc-footprint llmc-runtime-objects PROPERTIES
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON)
 

@@ -109,6 +109,14 @@ std::vector<const schema::Program *> Artifact::programs() const {
   return found;
 }
 
+const schema::Plan &Artifact::planOf(const schema::Program &program) const {
+  return **std::find_if(
+      root->plans()->begin(), root->plans()->end(), [&](auto *plan) {
+        const auto &programs = *plan->programs();
+        return std::count(programs.begin(), programs.end(), &program);
+      });
+}
+
 template <typename Write>
 void Artifact::verify(uint32_t index, uint64_t begin, uint64_t end,
                       ThreadPool &pool, const Write &write) const {

@@ -35,6 +35,7 @@ public:
   }
   /// The programs of the plans that take one device, in the artifact's order.
   std::vector<const schema::Program *> programs() const;
+  const schema::Plan &planOf(const schema::Program &program) const;
 
   /// The stored bytes of a segment, once they have matched their checksums.
   Bytes read(uint32_t index, ThreadPool &pool) const;

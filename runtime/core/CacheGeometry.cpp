@@ -1,4 +1,4 @@
-// The sizes of a session's cache.
+// The pages of a session's cache, which are the same on all its devices.
 
 #include "runtime/core/CacheGeometry.h"
 
@@ -8,17 +8,16 @@
 
 namespace llmc::runtime {
 
-CacheGeometry::CacheGeometry(const schema::Program &program,
+CacheGeometry::CacheGeometry(const schema::Plan &plan,
                              const llmc_session_options &options)
     : sequences(options.sequences), context(options.context),
       // A graph with no attention may have no pool.
       pageTokens(options.context) {
-  const auto &stored = *program.pools();
-  for (uint32_t index = 0; index < stored.size(); ++index) {
-    pageTokens = stored[index]->page_tokens();
-    pageBytes[index] = stored[index]->page_bytes();
-    window = stored[index]->window();
-  }
+  for (const schema::Program *program : *plan.programs())
+    for (const schema::Pool *pool : *program->pools()) {
+      pageTokens = pool->page_tokens();
+      window = std::max(window, pool->window());
+    }
 
   pages[FullPool] = sequences * pagesFor(context);
   if (options.cache_tokens)
@@ -52,21 +51,6 @@ uint32_t CacheGeometry::firstSeenBy(uint32_t position) const {
 
 uint32_t CacheGeometry::firstKeptAt(uint32_t length) const {
   return std::max(firstSeenBy(length), slackPages) - slackPages;
-}
-
-uint64_t CacheGeometry::offsetOf(PoolIndex pool) const {
-  return pool == FullPool
-             ? 0
-             : checkedMultiply(ceilDivide(bytesOf(FullPool), 256), 256);
-}
-
-uint64_t CacheGeometry::bytesOf(PoolIndex pool) const {
-  return checkedMultiply(pages[pool], pageBytes[pool]);
-}
-
-uint64_t CacheGeometry::totalBytes() const {
-  PoolIndex last = pools().back();
-  return checkedAdd(offsetOf(last), bytesOf(last));
 }
 
 } // namespace llmc::runtime

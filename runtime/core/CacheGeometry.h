@@ -1,4 +1,4 @@
-// The sizes of a session's cache.
+// The pages of a session's cache, which are the same on all its devices.
 
 #pragma once
 
@@ -21,8 +21,7 @@ inline constexpr uint64_t maxCacheTokens = INT32_MAX;
 
 struct CacheGeometry {
   /// `options` have their defaults filled in, but for `cache_tokens`.
-  CacheGeometry(const schema::Program &program,
-                const llmc_session_options &options);
+  CacheGeometry(const schema::Plan &plan, const llmc_session_options &options);
 
   /// A sequence keeps this many pages' worth of tokens behind its window, so
   /// that a draft or a last few tokens can be dropped at no cost.
@@ -37,20 +36,14 @@ struct CacheGeometry {
   /// The first that a sequence keeps for them.
   uint32_t firstKeptAt(uint32_t length) const;
 
-  /// The pools lie one after the other in one block of memory.
-  uint64_t offsetOf(PoolIndex pool) const;
-  uint64_t bytesOf(PoolIndex pool) const;
-  uint64_t totalBytes() const;
-
   uint32_t sequences;
   uint32_t context;
   uint32_t pageTokens;
-  /// Of `WindowPool`; 0 if there is none.
+  /// The widest of `WindowPool` on any device; 0 if there is none.
   uint32_t window = 0;
   /// `WindowPool` never lacks pages unless `FullPool` does, so that one alone
   /// decides whether a step fits. It does so even if its pages have no bytes.
   PerPool<uint32_t> pages{};
-  PerPool<uint64_t> pageBytes{};
 };
 
 } // namespace llmc::runtime

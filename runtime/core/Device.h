@@ -3,41 +3,11 @@
 #pragma once
 
 #include "runtime/core/Artifact.h"
-#include "runtime/core/PagedCache.h"
-#include "runtime/core/Schedule.h"
+#include "runtime/core/Layout.h"
 
 #include <chrono>
 
 namespace llmc::runtime {
-
-/// The bytes that a session needs beside its weights.
-struct MemoryPlan {
-  uint64_t cache;
-  uint64_t scratch;
-  /// What the host writes before a step, and what it may read afterwards.
-  uint64_t inputs;
-  uint64_t outputs;
-};
-
-struct DeviceMemory {
-  /// Addresses on the device, each a multiple of 256.
-  uint64_t weights;
-  uint64_t cache;
-  uint64_t scratch;
-  uint64_t inputs;
-  uint64_t outputs;
-  /// The host's side of those two.
-  std::byte *hostInputs;
-  std::byte *hostOutputs;
-};
-
-/// Bytes of the inputs or of the outputs.
-struct Range {
-  uint64_t offset = 0;
-  uint64_t size = 0;
-
-  uint64_t end() const { return offset + size; }
-};
 
 struct Step {
   StepShape shape;
@@ -55,9 +25,6 @@ inline double secondsSince(std::chrono::steady_clock::time_point start) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
       .count();
 }
-
-/// What any probe may read.
-inline constexpr uint64_t leastProbeBytes = 4096;
 
 /// A processor with one program's kernels loaded. The artifact outlives it.
 class Device {

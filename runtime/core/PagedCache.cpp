@@ -161,18 +161,14 @@ void PagedCache::takePages(PoolIndex pool, const llmc_input &input) {
   uint32_t start = cachedLength(input.sequence);
   // A sequence only ever writes past its own end, so the one page that may need
   // copying is its last, when partly filled.
-  if (start % geometry.pageTokens != 0) {
-    std::optional<PageCopy> copy = pools[pool].ownLast(input.sequence);
-    uint64_t base = geometry.offsetOf(pool), size = geometry.pageBytes[pool];
-    if (copy && size)
-      copies.push_back(
-          {base + copy->from * size, base + copy->to * size, size});
-  }
+  if (start % geometry.pageTokens != 0)
+    if (std::optional<PageCopy> copy = pools[pool].ownLast(input.sequence))
+      copies.push_back({pool, *copy});
   pools[pool].growTo(input.sequence,
                      geometry.pagesFor(start + input.token_count));
 }
 
-std::span<const CacheCopy>
+std::span<const PoolCopy>
 PagedCache::advance(std::span<const llmc_input> inputs) {
   copies.clear();
   for (const llmc_input &input : inputs) {

@@ -7,11 +7,9 @@
 
 namespace llmc::runtime {
 
-/// In bytes, from the start of the cache.
-struct CacheCopy {
-  uint64_t from;
-  uint64_t to;
-  uint64_t size;
+struct PoolCopy {
+  PoolIndex pool;
+  PageCopy pages;
 };
 
 /// Tokens enter in two phases. `admit` adds them to their sequences, where they
@@ -52,7 +50,7 @@ public:
   void admit(std::span<const llmc_input> inputs);
   /// For the first `token_count` waiting tokens of each input's sequence.
   /// Returns the copies to make before the step, valid until the next call.
-  std::span<const CacheCopy> advance(std::span<const llmc_input> inputs);
+  std::span<const PoolCopy> advance(std::span<const llmc_input> inputs);
   /// After their step, gives back the pages that have left the window.
   void slide(std::span<const llmc_input> inputs);
 
@@ -81,7 +79,7 @@ private:
   uint32_t longRopeAfter;
   std::vector<Sequence> sequences;
   PerPool<PagePool> pools;
-  std::vector<CacheCopy> copies;
+  std::vector<PoolCopy> copies;
   std::vector<PagePool::Tail> tails;
   uint64_t checks = 0;
 };

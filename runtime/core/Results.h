@@ -7,15 +7,11 @@
 
 namespace llmc::runtime {
 
-/// Lays out a device's outputs, and its sampler's part of the inputs.
 class Results {
 public:
-  /// The sampler's requests will lie at `requestOffset` of the inputs.
-  Results(Device &device, StepLimits limits, uint64_t requestOffset);
-
-  uint64_t inputBytes() const { return requests.offset + requests.size; }
-  uint64_t outputBytes() const { return logitRows(limits.logitRows).end(); }
-  void place(const DeviceMemory &memory, Spaces &spaces);
+  Results(Device &device, const Layout &layout, const DeviceMemory &memory)
+      : device(device), model(device.artifact.model()), layout(layout),
+        memory(memory) {}
 
   /// Completes `step`, which has its shape. `samplers` is empty or has one for
   /// each row. A device that can sample then sends tokens in place of logits.
@@ -27,14 +23,10 @@ public:
   void sample(std::span<Sampler *const> samplers, std::span<int32_t> tokens);
 
 private:
-  /// The first `count` rows.
-  Range logitRows(uint32_t count) const;
-
   Device &device;
   const schema::Model &model;
-  StepLimits limits;
-  Range requests, picks;
-  DeviceMemory memory{};
+  const Layout &layout;
+  const DeviceMemory &memory;
   StepShape last;
   bool hostHasLogits = false;
 };

@@ -59,8 +59,12 @@ StepShape StepLimits::largestShape(uint32_t queryTile) const {
 Schedule::Schedule(const schema::Program &program, uint32_t processors,
                    StepLimits limits)
     : program(program), processors(processors), limits(limits),
-      entries(program.entries()->begin(), program.entries()->end()),
       values(program.expressions()->size()) {
+  for (const schema::Entry *entry : *program.entries())
+    if (std::ranges::none_of(entries, [&](const schema::Entry *earlier) {
+          return accepts(*earlier, largestShapeOf(*entry));
+        }))
+      entries.push_back(entry);
   if (program.sampler())
     entries.push_back(program.sampler());
 }

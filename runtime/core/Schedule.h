@@ -65,6 +65,9 @@ public:
   Region &operator[](schema::Space space) {
     return regions[static_cast<size_t>(space)];
   }
+  const Region &operator[](schema::Space space) const {
+    return regions[static_cast<size_t>(space)];
+  }
 
 private:
   std::array<Region, static_cast<size_t>(schema::Space::MAX) + 1> regions;
@@ -83,7 +86,7 @@ public:
   Schedule(const schema::Program &program, uint32_t processors,
            StepLimits limits);
 
-  /// Enough for any step within the limits.
+  /// Enough for any step within the limits, with any number of processors.
   uint64_t scratchBytes();
 
   /// Fixes the addresses, and checks each entry's arguments against them.
@@ -104,7 +107,7 @@ private:
   const schema::Program &program;
   uint32_t processors;
   StepLimits limits;
-  /// The program's, and its sampler.
+  /// Those of the program that a step can reach, and its sampler.
   std::vector<const schema::Entry *> entries;
   Spaces spaces;
   std::vector<uint64_t> values;

@@ -7,38 +7,13 @@
 #include <algorithm>
 
 namespace llmc::runtime {
-namespace {
 
-using schema::Space;
-
-constexpr uint32_t defaultStepTokens = 512;
-
-llmc_session_options withDefaults(llmc_session_options options,
-                                  const schema::Model &model) {
-  auto setDefault = [](uint32_t &option, uint64_t value) {
-    option = option ? option : value;
-  };
-  setDefault(options.threads, platform::countPhysicalCores());
-  setDefault(options.context, model.default_context());
-  setDefault(options.sequences, model.default_sequences());
-  if (options.context > model.max_context())
-    fail(LLMC_INVALID_ARGUMENT, "a context of ", options.context,
-         " is beyond the ", model.max_context(),
-         " tokens that the model was trained for; ask for no more, or stretch "
-         "its positions with `llmc compile --rope-scale`");
+static llmc_session_options withThreads(llmc_session_options options) {
+  if (!options.threads)
+    options.threads = platform::countPhysicalCores();
   checkLimit("threads", options.threads, LLMC_MAX_THREADS);
-  checkLimit("sequences", options.sequences, LLMC_MAX_SEQUENCES);
-  uint64_t allTokens = uint64_t{options.context} * options.sequences;
-  checkLimit("tokens in all sequences", allTokens, maxCacheTokens);
-
-  setDefault(options.step_tokens, defaultStepTokens);
-  setDefault(options.logit_rows, options.sequences);
-  options.step_tokens = std::min<uint64_t>(options.step_tokens, allTokens);
-  options.logit_rows = std::min(options.logit_rows, options.step_tokens);
   return options;
 }
-
-} // namespace
 
 void checkTokens(std::span<const int32_t> tokens, const schema::Model &model) {
   for (int32_t token : tokens)
@@ -51,43 +26,27 @@ void checkTokens(std::span<const int32_t> tokens, const schema::Model &model) {
 Session::Session(std::shared_ptr<const Artifact> source,
                  const llmc_session_options &requested)
     : artifact(std::move(source)),
-      options(withDefaults(requested, artifact->model())),
+      options(withDefaults(withThreads(requested), artifact->model())),
       device(openDevice(*artifact, options)),
-      geometry(device->program, options),
-      cache(geometry, artifact->model().long_rope_after()),
-      arrays(limits(), geometry, device->program.query_tile()),
-      schedule(device->program, device->processors, limits()),
-      results(*device, limits(), arrays.blockBytes()),
-      profiler(device->program), firstNote(device->note) {
-  MemoryPlan plan = {.cache = geometry.totalBytes(),
-                     .scratch = schedule.scratchBytes(),
-                     .inputs = results.inputBytes(),
-                     .outputs = results.outputBytes()};
+      layout(artifact->model(), artifact->planOf(device->program),
+             device->program, artifact->weightBytes(device->program), options),
+      cache(layout.geometry, artifact->model().long_rope_after()),
+      schedule(device->program, device->processors, layout.limits),
+      results(*device, layout, memory), profiler(device->program),
+      firstNote(device->note) {
+  const MemoryPlan &plan = layout.memory;
+  const CacheGeometry &geometry = layout.geometry;
   memory = device->load(plan);
-
-  uint64_t weightBytes = artifact->weightBytes(device->program);
-  Spaces spaces;
-  spaces[Space::Weights] = {memory.weights, weightBytes};
-  spaces[Space::Cache] = {memory.cache, geometry.bytesOf(FullPool)};
-  spaces[Space::WindowCache] = {memory.cache + geometry.offsetOf(WindowPool),
-                                geometry.bytesOf(WindowPool)};
-  spaces[Space::Scratch] = {memory.scratch, plan.scratch};
-  arrays.place(memory.inputs, spaces);
-  results.place(memory, spaces);
-  schedule.bind(spaces);
+  schedule.bind(layout.place(memory));
 
   options.device = device->name.c_str();
   options.cache_tokens = geometry.pages[FullPool] * geometry.pageTokens;
   description = {.options = options,
                  .target = device->program.target()->c_str(),
                  .note = firstNote.c_str(),
-                 .weight_bytes = weightBytes,
+                 .weight_bytes = plan.weights,
                  .cache_bytes = plan.cache,
                  .work_bytes = plan.scratch + plan.inputs + plan.outputs};
-}
-
-StepLimits Session::limits() const {
-  return {options.step_tokens, options.logit_rows, options.sequences};
 }
 
 void Session::checkDevice() const {
@@ -120,7 +79,7 @@ StepReach Session::findReach(std::span<const llmc_input> inputs) const {
   StepReach reach;
   for (const llmc_input &input : inputs) {
     uint32_t end = cache.cachedLength(input.sequence);
-    reach.add(end - input.token_count, end, geometry.window);
+    reach.add(end - input.token_count, end, layout.geometry.window);
   }
   return reach;
 }
@@ -202,8 +161,13 @@ void Session::runWaiting(llmc_sequence sequence, uint32_t count,
 void Session::run(std::span<const llmc_input> inputs,
                   std::span<Sampler *const> samplers) {
   deviceIsLost = true;
-  Step step = {.shape = measure(inputs), .copies = cache.advance(inputs)};
-  step.inputs.front() = {0, arrays.write(memory.hostInputs, inputs, cache)};
+  copies.clear();
+  for (PoolCopy pages : cache.advance(inputs))
+    if (CacheCopy copy = layout.locate(pages); copy.size)
+      copies.push_back(copy);
+  Step step = {.shape = measure(inputs), .copies = copies};
+  step.inputs.front() = {0,
+                         layout.arrays.write(memory.hostInputs, inputs, cache)};
   results.prepare(step, samplers);
   step.launches = schedule.resolve(step.shape);
   if (options.profile)

@@ -34,7 +34,6 @@ public:
   llmc_limits measureLimits();
 
 private:
-  StepLimits limits() const;
   void checkDevice() const;
   void checkInput(const llmc_input &input) const;
   StepShape measure(std::span<const llmc_input> inputs) const;
@@ -50,13 +49,13 @@ private:
   std::shared_ptr<const Artifact> artifact;
   llmc_session_options options;
   std::unique_ptr<Device> device;
-  CacheGeometry geometry;
+  Layout layout;
   PagedCache cache;
-  StepArrays arrays;
   Schedule schedule;
+  DeviceMemory memory{};
   Results results;
   Profiler profiler;
-  DeviceMemory memory{};
+  std::vector<CacheCopy> copies;
   /// Outlives a change to the device's own.
   std::string firstNote;
   llmc_session_info description{};

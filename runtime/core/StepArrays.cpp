@@ -36,14 +36,14 @@ StepArrays::StepArrays(StepLimits limits, const CacheGeometry &geometry,
                                geometry.pagesFor(geometry.context));
 }
 
-void StepArrays::place(uint64_t address, Spaces &spaces) {
+void StepArrays::place(uint64_t address, Spaces &spaces) const {
   for (Space space : schema::EnumValuesSpace())
     if (layout[space].size)
       spaces[space] = {address + layout[space].address, layout[space].size};
 }
 
 uint64_t StepArrays::write(std::byte *block, std::span<const llmc_input> inputs,
-                           const PagedCache &cache) {
+                           const PagedCache &cache) const {
   auto array = [&](Space space) {
     return reinterpret_cast<int32_t *>(block + layout[space].address);
   };

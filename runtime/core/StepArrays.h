@@ -18,12 +18,12 @@ public:
   uint64_t blockBytes() const { return totalBytes; }
 
   /// Enters the arrays in `spaces`, for a block at `address`.
-  void place(uint64_t address, Spaces &spaces);
+  void place(uint64_t address, Spaces &spaces) const;
 
   /// Describes `inputs`, by which `cache` has already advanced. Returns
   /// how many bytes of `block` are in use.
   uint64_t write(std::byte *block, std::span<const llmc_input> inputs,
-                 const PagedCache &cache);
+                 const PagedCache &cache) const;
 
 private:
   CacheGeometry geometry;

@@ -27,8 +27,7 @@ private:
 class Allocation {
 public:
   Allocation(const Driver &driver, uint64_t bytes)
-      // Drivers refuse to allocate nothing.
-      : size(alignUp(std::max<uint64_t>(bytes, 1), 256)), driver(driver) {
+      : size(MemoryPlan::roundUp(bytes)), driver(driver) {
     driver.check(driver.allocate(&address, size), "allocate GPU memory");
   }
   Allocation(const Allocation &) = delete;
@@ -94,14 +93,13 @@ void GpuDevice::checkFreeMemory(const MemoryPlan &plan) const {
   size_t free = 0;
   size_t total = 0;
   driver->check(driver->getMemoryInfo(&free, &total), "measure its memory");
-  uint64_t weights = artifact.weightBytes(program);
-  uint64_t work = checkedAdd(plan.scratch, plan.inputs + plan.outputs);
-  uint64_t needed = checkedAdd(checkedAdd(weights, plan.cache), work);
+  auto [weights, cache, work] = plan.footprint();
+  uint64_t needed = plan.footprint().total();
   if (needed > free)
     fail(LLMC_OUT_OF_MEMORY, "the model needs ", inMebibytes(needed),
          " of GPU memory (weights ", inMebibytes(weights), ", cache ",
-         inMebibytes(plan.cache), ", scratch ", inMebibytes(work), "), and ",
-         name, " has ", free >> 20, " MiB free of ", total >> 20, "; ",
+         inMebibytes(cache), ", scratch ", inMebibytes(work), "), and ", name,
+         " has ", free >> 20, " MiB free of ", total >> 20, "; ",
          weights + work > free ? "quantize the model further"
                                : "use a shorter context or fewer sequences",
          ", or close other programs that use the GPU");
@@ -118,13 +116,15 @@ DeviceMemory GpuDevice::load(const MemoryPlan &plan) {
     void *start = held->pinned.emplace_back(driver->makePinned(bytes)).get();
     return static_cast<std::byte *>(std::memset(start, 0, bytes));
   };
-  memory = {.weights = allocate(artifact.weightBytes(program)).address,
+  memory = {.weights = allocate(plan.weights).address,
             .cache = allocate(plan.cache).fill(0, stream),
             .scratch = allocate(plan.scratch).address,
             .inputs = allocate(plan.inputs).fill(0, stream),
             .outputs = allocate(plan.outputs).address,
             .hostInputs = allocatePinned(plan.inputs),
             .hostOutputs = allocatePinned(plan.outputs)};
+  held->delayArguments = {1, 1,
+                          allocate(leastProbeBytes).fill(probeByte, stream)};
   ThreadPool pool(threads);
   uploadSegment(*driver, stream, artifact, program.weights_segment(),
                 memory.weights, pool);
@@ -182,10 +182,6 @@ void GpuDevice::timeLaunches(std::span<const Launch> launches,
     for (const schema::Probe *probe : *program.probes()) {
       if (probe->resource() != schema::Resource::FloatOperations)
         continue;
-      held->delayArguments = {
-          1, 1,
-          held->allocations.emplace_back(*driver, leastProbeBytes)
-              .fill(probeByte, launcher.stream())};
       held->delay = {probe->kernel(), 1, held->delayArguments};
       uint64_t &turns = held->delayArguments[0];
       // The second of two runs is free of the time that loading a kernel takes.
