@@ -111,6 +111,7 @@ void Compilation::run(Phase phase, ModuleOp module, const Target *target) {
   compiler::PassOptions passOptions = {
       options.quantBits, options.quantGroup, options.floatActivations,
       target ? &target->getGenerator() : nullptr};
+  passOptions.cacheFormat = options.cacheFormat;
   if (target && options.pickSchedule)
     passOptions.pickSchedule = [&](kernel::FusedOp fused, int64_t maxRows) {
       return pickSchedule(options, *target, fused, maxRows);

@@ -8,6 +8,10 @@
 #include <string>
 #include <vector>
 
+namespace llmc::llm {
+enum class CacheFormat : uint32_t;
+} // namespace llmc::llm
+
 namespace llmc::compiler {
 
 class Target;
@@ -46,6 +50,8 @@ struct CompileOptions {
   int quantBits = 0;
   int64_t quantGroup = 32;
   bool floatActivations = false;
+  /// Without one, the cache is f16, or what a model's text says.
+  std::optional<llm::CacheFormat> cacheFormat;
   bool randomWeights = false;
   /// What positions are divided by, in place of a config's linear factor.
   std::optional<double> ropeScale;

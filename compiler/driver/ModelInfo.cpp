@@ -5,13 +5,15 @@
 #include "compiler/layout/ValueLayout.h"
 #include "compiler/support/Error.h"
 
+#include <llvm/ADT/StringExtras.h>
+
 using namespace mlir;
 using namespace llmc;
 
 /// Long enough for most uses, with a cache that is small beside the weights.
 static constexpr uint32_t usualContext = 4096;
 
-/// Such as "si4 and si8 weights, int8 activations".
+/// Such as "si4 and si8 weights, int8 activations, f16 cache".
 static std::string summarize(llm::ModelOp graph, bool floatActivations) {
   SetVector<Type> codes;
   graph.walk([&](llm::LinearOp linear) {
@@ -24,6 +26,12 @@ static std::string summarize(llm::ModelOp graph, bool floatActivations) {
   llvm::interleave(codes, stream, " and ");
   stream << (codes.empty() ? "no" : "") << " weights, "
          << (usesIntegers ? "int8" : "float") << " activations";
+  SetVector<StringRef> caches;
+  graph.walk([&](llm::AttentionOp attention) {
+    caches.insert(stringifyCacheFormat(attention.getCache()));
+  });
+  if (!caches.empty())
+    stream << ", " << llvm::join(caches, " and ") << " cache";
   return text;
 }
 

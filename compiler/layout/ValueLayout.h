@@ -53,31 +53,40 @@ struct BlocksLayout {
 /// attention sums over: dimensions for keys, tokens for values. Element
 /// (line, depth) is at `[depth / unit][line][depth % unit]`, so that adjacent
 /// lanes take adjacent lines and need no sum across lanes.
+///
+/// A quantized head ends with the f16 scales of its tokens. Tokens are written
+/// apart, so two 4-bit codes that share a byte are of one token: of each 16
+/// dimensions, the last 8 lie in the high nibbles of the first 8.
 struct CacheLayout {
-  static constexpr int64_t elementBytes = 2;
+  static constexpr int64_t halfBytes = 2, nibbleDistance = 8;
+  static constexpr int64_t scalesBytes = kernel::pageTokens * halfBytes;
 
-  /// Surplus dimensions are never written, and so stay zero.
+  /// Surplus dimensions count as zero. In f16 they are never written.
   static int64_t padHead(int64_t headSize) { return roundUp(headSize, 16); }
-  static int64_t getHeadBytes(int64_t headSize) {
-    return padHead(headSize) * kernel::pageTokens * elementBytes;
-  }
 
   explicit CacheLayout(kernel::CacheType type)
       : holdsKeys(type.getRole() == kernel::CacheRole::Keys),
+        isQuantized(type.isQuantized()), bits(type.getBits()),
         unit(type.getUnit()), dimensions(padHead(type.getHeadSize())),
-        headBytes(getHeadBytes(type.getHeadSize())) {}
+        scalesOffset(dimensions * kernel::pageTokens * bits / 8),
+        headBytes(scalesOffset + (isQuantized ? scalesBytes : 0)) {}
 
   /// From the start of a head, for a token of the page.
   template <typename Index>
   Index getOffset(Index token, Index dimension) const {
-    return holdsKeys ? getOffset(token, dimension, kernel::pageTokens, unit)
-                     : getOffset(dimension, token, dimensions, unit);
+    if (bits == 4)
+      return getIndex(dimension / (2 * nibbleDistance) * nibbleDistance +
+                          dimension % nibbleDistance,
+                      token, dimensions / 2, unit);
+    return (holdsKeys ? getIndex(token, dimension, kernel::pageTokens, unit)
+                      : getIndex(dimension, token, dimensions, unit)) *
+           (bits / 8);
   }
 
-  /// The same order, for any matrix of `lines` lines.
+  /// The number of an element in that order, for any matrix of `lines` lines.
   template <typename Index>
-  static Index getOffset(Index line, Index depth, int64_t lines, int64_t unit) {
-    return ((depth / unit * lines + line) * unit + depth % unit) * elementBytes;
+  static Index getIndex(Index line, Index depth, int64_t lines, int64_t unit) {
+    return (depth / unit * lines + line) * unit + depth % unit;
   }
 
   /// Dimensions of one token that lie together.
@@ -87,8 +96,8 @@ struct CacheLayout {
     return unit == 1 ? dimensions : 1;
   }
 
-  bool holdsKeys;
-  int64_t unit, dimensions, headBytes;
+  bool holdsKeys, isQuantized;
+  int64_t bits, unit, dimensions, scalesOffset, headBytes;
 };
 
 /// For each token, head and split: the weighted values, not yet divided; the

@@ -14,6 +14,7 @@ llmc_mlir_library(llmc-passes
   PlaceBuffers.cpp
   QuantizeWeights.cpp
   SelectRows.cpp
+  SetCacheFormat.cpp
   Specialize.cpp
   VerifyMemory.cpp)
 target_link_libraries(llmc-passes PUBLIC llmc-layout llmc-plan-dialect)

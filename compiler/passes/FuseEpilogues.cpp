@@ -45,6 +45,8 @@ private:
   DenseMap<std::pair<Value, Value>, size_t> kernelsByInput;
   /// So do norms of one span that follow one kernel, as those of Q and K do.
   DenseMap<std::pair<size_t, uint64_t>, size_t> kernelsBySpan;
+  /// And so do the quantized keys and values of one attention.
+  DenseMap<Operation *, size_t> kernelsByReader;
 };
 
 } // namespace
@@ -53,7 +55,8 @@ private:
 /// a norm or a rotation, its neighbours.
 static bool followsItsOperands(Operation *op) {
   return isa<llm::AddOp, llm::MulOp, llm::ActivationOp, llm::NormOp,
-             kernel::RotateOp, kernel::QuantizeOp, kernel::AppendOp>(op);
+             kernel::RotateOp, kernel::QuantizeOp, kernel::AppendOp>(op) &&
+         !kernel::quantizesCache(*op);
 }
 
 static bool canShareSegment(ArrayRef<Operation *> ops) {
@@ -125,6 +128,8 @@ void Grouping::add(Operation *op) {
     share(kernelsBySpan,
           std::pair(places.lookup(norm.getInput().getDefiningOp()).kernel,
                     norm.getSpan()));
+  if (kernel::quantizesCache(*op) && op->hasOneUse())
+    share(kernelsByReader, *op->user_begin());
   if (index == kernels.size())
     kernels.emplace_back();
   ++kernels[index].size;

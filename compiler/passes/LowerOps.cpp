@@ -36,8 +36,7 @@ private:
   Value getStepArray(StepArray array);
   Value getTable(llm::RopeOp rope, ArrayRef<float> frequencies);
   Value permute(Value rows, ArrayRef<int32_t> columns);
-  Value append(Value rows, kernel::CacheRole role, int64_t headSize,
-               bool slides);
+  Value append(Value rows, kernel::CacheRole role, llm::AttentionOp attention);
   int64_t chooseSplits(int64_t keyHeads);
   void finishCaches();
 
@@ -49,7 +48,7 @@ private:
   /// An outlier would leave the rest of its block of int8 only a few codes.
   DenseSet<Operation *> keepsFloats;
   /// Attention ops with the same keys or values share their cache.
-  DenseMap<std::tuple<Value, kernel::CacheRole, int64_t, int>, Value> caches;
+  DenseMap<std::pair<Value, Type>, Value> caches;
   /// The bytes in a page of each pool: that of all tokens, and that of windows.
   std::array<int64_t, 2> pageBytes{};
   int64_t widestWindow = 0;
@@ -102,7 +101,7 @@ void Lowering::finishCaches() {
     int64_t stride = roundUp(pageBytes[type.getWindow() != 0], 4096) | 4096;
     append.getResult().setType(builder.getType<kernel::CacheType>(
         type.getRole(), type.getHeads(), type.getHeadSize(), type.getUnit(),
-        stride, type.getWindow()));
+        stride, type.getWindow(), type.getBits()));
   }
 }
 
@@ -205,14 +204,25 @@ Value Lowering::lower(llm::RopeOp rope) {
                  back);
 }
 
-Value Lowering::append(Value rows, kernel::CacheRole role, int64_t headSize,
-                       bool slides) {
-  Value &cache = caches[{rows, role, headSize, slides}];
-  if (cache)
-    return cache;
+static int64_t getBits(llm::CacheFormat format, kernel::CacheRole role) {
+  if (format == llm::CacheFormat::F16)
+    return 16;
+  // Even spread over its head, an outlier would leave 4 bits nothing to say.
+  bool isKey = role == kernel::CacheRole::Keys;
+  return format == llm::CacheFormat::Int8 || isKey ? 8 : 4;
+}
+
+Value Lowering::append(Value rows, kernel::CacheRole role,
+                       llm::AttentionOp attention) {
+  int64_t headSize = attention.getHeadSize();
+  bool slides = attention.getWindow().has_value();
   auto type = builder.getType<kernel::CacheType>(
       role, llm::getWidth(rows) / headSize, headSize, conventions.cacheUnit,
-      /*stride=*/0, slides ? widestWindow : 0);
+      /*stride=*/0, slides ? widestWindow : 0,
+      getBits(attention.getCache(), role));
+  Value &cache = caches[{rows, type}];
+  if (cache)
+    return cache;
   Value slots =
       getStepArray(slides ? StepArray::WindowSlots : StepArray::Slots);
   cache =
@@ -234,10 +244,9 @@ Value Lowering::lower(llm::AttentionOp attention) {
   int64_t headSize = attention.getHeadSize();
   IntegerAttr window = attention.getWindowAttr();
   bool slides = window != nullptr;
-  Value keys =
-      append(attention.getKey(), kernel::CacheRole::Keys, headSize, slides);
+  Value keys = append(attention.getKey(), kernel::CacheRole::Keys, attention);
   Value values =
-      append(attention.getValue(), kernel::CacheRole::Values, headSize, slides);
+      append(attention.getValue(), kernel::CacheRole::Values, attention);
   Value positions = getStepArray(StepArray::Positions);
   Value pageLists = getStepArray(StepArray::PageLists);
   Value pageTable =

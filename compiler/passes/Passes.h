@@ -17,12 +17,14 @@ struct PassOptions {
   /// If it gives a schedule, that takes the place of the generator's.
   std::function<kernel::ScheduleAttr(kernel::FusedOp, int64_t maxRows)>
       pickSchedule;
+  /// `--kv`. Without it, each attention op keeps the format that it has.
+  std::optional<llm::CacheFormat> cacheFormat;
 };
 
 using PassFunction = mlir::LogicalResult(mlir::ModuleOp, const PassOptions &);
 
 // On the llm dialect.
-PassFunction quantizeWeights, pairRope;
+PassFunction quantizeWeights, setCacheFormat, pairRope;
 // From llm to kernel.
 PassFunction foldPermutations, selectRows, specialize, lowerOps, chooseLayouts,
     fuseEpilogues, chooseSchedules, fusePrologues;

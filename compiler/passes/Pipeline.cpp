@@ -21,6 +21,8 @@ struct Step {
 constexpr Step steps[] = {
     {Phase::Llm, quantizeWeights, "quantize-weights",
      "Give float matrices an integer format"},
+    {Phase::Llm, setCacheFormat, "set-cache-format",
+     "Give attention the cache format that was asked for"},
     {Phase::Llm, pairRope, "pair-rope",
      "Reorder weights so that RoPE turns adjacent columns"},
 

@@ -19,6 +19,9 @@ inline constexpr int64_t pageTokens = 32;
 /// types.
 int64_t getColumns(mlir::Value value);
 
+/// Whether `op` is an append to a quantized cache.
+bool quantizesCache(mlir::Operation &op);
+
 /// Ops are evaluated on chunks of adjacent columns, a power of two of them.
 /// These are the lengths that some ops can share: enough for a block or a pair,
 /// and too few to straddle a head.

@@ -41,6 +41,14 @@ LogicalResult BlocksType::verify(function_ref<InFlightDiagnostic()> emitError,
   return success();
 }
 
+LogicalResult CacheType::verify(function_ref<InFlightDiagnostic()> emitError,
+                                CacheRole role, int64_t, int64_t, int64_t,
+                                int64_t, int64_t, int64_t bits) {
+  if (bits != 16 && bits != 8 && (bits != 4 || role == CacheRole::Keys))
+    return emitError() << "a cache has 16 or 8 bits, or 4 for values";
+  return success();
+}
+
 LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                    Family, int64_t tokens, int64_t columns,
                                    int64_t tiles, int64_t resident,

@@ -56,7 +56,8 @@ def Kernel_Family : Kernel_Enum<"Family", "a family of kernels", [
   I32EnumAttrCase<"MatMul", 2, "matmul">,
   I32EnumAttrCase<"DecodeAttention", 3, "decode_attention">,
   I32EnumAttrCase<"PrefillAttention", 4, "prefill_attention">,
-  I32EnumAttrCase<"Routing", 5, "routing">]>;
+  I32EnumAttrCase<"Routing", 5, "routing">,
+  I32EnumAttrCase<"CacheStore", 6, "cache_store">]>;
 
 def Kernel_LayoutAttr : AttrDef<Kernel_Dialect, "Layout"> {
   let mnemonic = "layout";
@@ -117,23 +118,34 @@ def Kernel_BlocksType : TypeDef<Kernel_Dialect, "Blocks"> {
 
 def Kernel_CacheType : TypeDef<Kernel_Dialect, "Cache"> {
   let mnemonic = "cache";
-  let summary = "One layer's keys or values, in f16, in pages of 32 tokens";
+  let summary = "One layer's keys or values, in pages of 32 tokens";
   let description = [{
     `unit` elements along the axis that attention sums over lie together, and
     pages are `stride` bytes apart. A cache with a `window` lies in the pool
     that keeps only so many tokens of a sequence.
 
+    Elements are f16, or signed integers of 8 bits with an f16 scale for each
+    token of each head. Values may also have 4 bits. Integer keys are stored
+    after an orthogonal map that spreads their outliers, and `kernel.attend`
+    puts its queries through the same.
+
     ```mlir
     !kernel.cache<keys, 8 x 128, unit 8, stride 4198400>
+    !kernel.cache<values, 8 x 128 in 4 bits, unit 8, stride 1609728>
     ```
   }];
   let parameters = (ins EnumParameter<Kernel_CacheRole>:$role, "int64_t":$heads,
                         "int64_t":$headSize, "int64_t":$unit, "int64_t":$stride,
-                        DefaultValuedParameter<"int64_t", "0">:$window);
-  let assemblyFormat = [{
-    `<` $role `,` $heads `x` $headSize `,` `unit` $unit `,` `stride` $stride
-    (`,` `window` $window^)? `>`
+                        DefaultValuedParameter<"int64_t", "0">:$window,
+                        DefaultValuedParameter<"int64_t", "16">:$bits);
+  let extraClassDeclaration = [{
+    bool isQuantized() const { return getBits() < 16; }
   }];
+  let assemblyFormat = [{
+    `<` $role `,` $heads `x` $headSize (`in` $bits^ `bits`)? `,`
+    `unit` $unit `,` `stride` $stride (`,` `window` $window^)? `>`
+  }];
+  let genVerifyDecl = 1;
 }
 
 def Kernel_PartialsType : TypeDef<Kernel_Dialect, "Partials"> {

@@ -25,6 +25,11 @@ int64_t kernel::getColumns(Value value) {
       .Default(int64_t{0});
 }
 
+bool kernel::quantizesCache(Operation &op) {
+  auto append = dyn_cast<AppendOp>(op);
+  return append && append.getType().isQuantized();
+}
+
 ChunkRange::ChunkRange(Block &ops) {
   for (Operation &op : ops)
     narrow(&op);
@@ -86,6 +91,12 @@ int64_t FusedOp::getExpertGroups() {
 
 bool FusedOp::isRouting() { return isa<RouteOp, GroupOp>(getFirstOp(*this)); }
 
+bool FusedOp::isCacheStore() {
+  return llvm::all_of(getSegments(), [](SegmentOp segment) {
+    return quantizesCache(segment.getBody().front().front());
+  });
+}
+
 AttendOp FusedOp::getAttend() { return dyn_cast<AttendOp>(getFirstOp(*this)); }
 
 bool FusedOp::hasPrologue() {
@@ -102,7 +113,7 @@ LogicalResult FusedOp::verifyRegions() {
   };
   bool areNorms = getSpan(segments.front()) != 0 &&
                   llvm::all_equal(llvm::map_range(segments, getSpan));
-  if (hasPrologue() || (segments.size() > 1 && !areNorms))
+  if (hasPrologue() || (segments.size() > 1 && !areNorms && !isCacheStore()))
     for (SegmentOp segment : segments)
       if (segment.getProducts().empty())
         return segment.emitOpError(
@@ -132,6 +143,8 @@ LogicalResult SegmentOp::verifyRegions() {
   for (Operation &op : getBody().front().without_terminator()) {
     if (op.getNumResults() != 1 || getColumns(op.getResult(0)) != getWidth())
       return op.emitOpError("is not as wide as its segment");
+    if (quantizesCache(op) && getBody().front().getOperations().size() > 2)
+      return op.emitOpError("quantizes, and so needs a segment of its own");
   }
   if (ChunkRange chunks(getBody().front()); chunks.isEmpty())
     return emitOpError() << "needs chunks of " << chunks.smallest

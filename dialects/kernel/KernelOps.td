@@ -84,6 +84,8 @@ def Kernel_FusedOp : Kernel_Op<"fused",
     int64_t getExpertGroups();
     /// Whether this is the kernel of a `kernel.route` or a `kernel.group`.
     bool isRouting();
+    /// Whether its segments are appends to quantized caches.
+    bool isCacheStore();
     /// Null unless this is an attention kernel.
     AttendOp getAttend();
     bool hasPrologue();
@@ -279,7 +281,8 @@ def Kernel_CombineOp : Kernel_RoutedOp<"combine"> {
 def Kernel_AppendOp : Kernel_Op<"append", [Pure, Kernel_KeepsColumns]> {
   let summary = "The cache with this step's rows in their slots";
   let description = [{
-    The cache lies `offset` bytes into each page.
+    The cache lies `offset` bytes into each page. A quantized one needs whole
+    heads, so its append is a segment by itself.
   }];
   let arguments = (ins Llm_Rows:$input, Llm_Indices:$slots, I64Attr:$offset);
   let results = (outs Kernel_CacheType:$result);

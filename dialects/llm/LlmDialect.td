@@ -49,6 +49,11 @@ def Llm_Activation : Llm_Enum<"Activation", "a function of one element", [
   I32EnumAttrCase<"Sigmoid", 4, "sigmoid">,
   I32EnumAttrCase<"Tanh", 5, "tanh">]>;
 
+def Llm_CacheFormat : Llm_Enum<"CacheFormat", "how keys and values are kept", [
+  I32EnumAttrCase<"F16", 0, "f16">,
+  I32EnumAttrCase<"Int8", 1, "int8">,
+  I32EnumAttrCase<"Int4", 2, "int4">]>;
+
 def Llm_FactorAttr : AttrDef<Llm_Dialect, "Factor"> {
   let mnemonic = "factor";
   let summary = "One number for each block of a matrix";

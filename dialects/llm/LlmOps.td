@@ -221,6 +221,9 @@ def Llm_AttentionOp : Llm_Op<"attention", [Pure,
     With a `window`, a token sees only that many tokens, itself included. With a
     `cap`, a scaled score `s` becomes `cap * tanh(s / cap)`.
 
+    `cache` is what the op rounds its keys and values to: `f16`, the default;
+    `int8`; or `int4`, in which keys keep 8 bits for the sake of their outliers.
+
     ```mlir
     %y = llm.attention %q, %k, %v head_size 64 scale 0.125
         : tensor<?x576xf32>, tensor<?x192xf32>
@@ -229,7 +232,9 @@ def Llm_AttentionOp : Llm_Op<"attention", [Pure,
   let arguments = (ins Llm_Rows:$query, Llm_Rows:$key, Llm_Rows:$value,
                        Llm_Count:$head_size, F32Attr:$scale,
                        OptionalAttr<Llm_Count>:$window,
-                       OptionalAttr<F32Attr>:$cap);
+                       OptionalAttr<F32Attr>:$cap,
+                       DefaultValuedAttr<Llm_CacheFormat,
+                                         "CacheFormat::F16">:$cache);
   let results = (outs Llm_Rows:$result);
   let builders = [
     OpBuilder<(ins "mlir::Value":$query, "mlir::Value":$key, "mlir::Value":$value,
@@ -239,7 +244,7 @@ def Llm_AttentionOp : Llm_Op<"attention", [Pure,
     }]>];
   let assemblyFormat = [{
     $query `,` $key `,` $value `head_size` $head_size `scale` $scale
-    oilist(`window` $window | `cap` $cap) attr-dict
+    oilist(`window` $window | `cap` $cap | `cache` $cache) attr-dict
     `:` type($query) `,` type($key)
   }];
   let hasVerifier = 1;

@@ -20,6 +20,7 @@ int main(int argc, char **argv) try {
                           cl::init(32));
   cl::opt<bool> floatActivations("float-activations",
                                  cl::desc("Never quantize activations"));
+  cl::opt<std::string> cacheFormat("kv", cl::desc("As in llmc compile"));
 
   compiler::PassOptions options;
   compiler::registerPasses(options);
@@ -31,6 +32,7 @@ int main(int argc, char **argv) try {
 
   options = {quantBits, quantGroup, floatActivations,
              &targets::findTargets({target}).front()->getGenerator()};
+  options.cacheFormat = llm::symbolizeCacheFormat(cacheFormat);
   return mlir::asMainReturnCode(
       mlir::MlirOptMain(argc, argv, input, output, registry));
 } catch (const std::exception &error) {

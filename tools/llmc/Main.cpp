@@ -2,6 +2,7 @@
 
 #include "compiler/driver/Compile.h"
 #include "compiler/support/Error.h"
+#include "dialects/llm/Llm.h"
 #include "targets/Targets.h"
 #include "tools/commands/Commands.h"
 #include "tools/commands/Report.h"
@@ -20,7 +21,7 @@ namespace {
 /// The flags of `compile` that need translating, and the rest.
 struct CompileFlags {
   std::vector<std::string> targets = {"native"};
-  std::string quant, activations = "int8", weights, emit, schedules;
+  std::string quant, activations = "int8", cache, weights, emit, schedules;
   compiler::CompileOptions options;
 };
 
@@ -80,6 +81,7 @@ static compiler::CompileOptions translate(const CompileFlags &flags) {
   if (!flags.quant.empty())
     options.quantBits = flags.quant == "int4" ? 4 : 8;
   options.floatActivations = flags.activations == "float";
+  options.cacheFormat = llm::symbolizeCacheFormat(flags.cache);
   options.randomWeights = flags.weights == "random";
   options.note = [](const std::string &line) { tools::printNote("{}", line); };
   return options;
@@ -151,6 +153,8 @@ static void addCompileCommand(CLI::App &app, CompileFlags &flags) {
           "The context at load (default: the trained length, up to 4096)")
       ->transform(tools::countBetween(1, INT32_MAX))
       ->type_name("N");
+  command.add_option("--kv", flags.cache, "The cache's format (default: f16)")
+      ->check(CLI::IsMember({"f16", "int8", "int4"}));
   command
       .add_option("--rope-scale", options.ropeScale,
                   "Divide positions by this, to stretch the context")

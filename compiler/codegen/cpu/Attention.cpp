@@ -130,7 +130,7 @@ void Attention::accumulate(Expr firstRow, Expr page, Expr tokens,
     Expr column = page + values.getOffset<Expr>(0, dimension);
     loopUnrolled(wide(tokens), 2, [&](Expr token) {
       fetch(upcoming + (wide(dimension) * pageTokens + token * chunk) *
-                           CacheLayout::elementBytes);
+                           CacheLayout::halfBytes);
       Expr value = loadHalves(chunk, column + values.getOffset<Expr>(token, 0));
       for (auto [i, sum] : llvm::enumerate(sums)) {
         Expr weight = load(f32(), weights + (token + i * pageTokens) * 4);

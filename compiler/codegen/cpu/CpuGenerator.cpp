@@ -102,6 +102,9 @@ kernel::ScheduleAttr CpuGenerator::chooseSchedule(kernel::FusedOp fused,
   kernel::SegmentOp segment = fused.getSegments().front();
   if (fused.isRouting())
     return make(Family::Routing, {1, 0}, segment.getWidth());
+  if (fused.isCacheStore())
+    return make(Family::CacheStore, rowwise,
+                cast<kernel::CacheType>(segment.getType(0)).getHeadSize());
   int64_t span = getNormSpan(segment.getBody().front());
   int64_t columns = 0;
   for (kernel::SegmentOp each : fused.getSegments())
@@ -131,6 +134,8 @@ KernelResources CpuGenerator::emit(plan::KernelOp kernel,
   case Family::Rowwise:
     emitRowwise(frame, thread);
     break;
+  case Family::CacheStore:
+    llvm::reportFatalUsageError("quantized caches have no kernels yet");
   case Family::Routing:
     emitRouting(frame, thread);
     break;

@@ -76,6 +76,8 @@ KernelResources GpuGenerator::emit(plan::KernelOp kernel,
   case Family::Rowwise:
     emitRowwise(frame, block);
     break;
+  case Family::CacheStore:
+    llvm::reportFatalUsageError("quantized caches have no kernels yet");
   case Family::Routing:
     emitRouting(frame, block);
     break;

@@ -13,7 +13,7 @@ PageStream::PageStream(const ThreadBlock &block, const AttentionTask &task,
                        Expr buffers, int64_t stages)
     : block(block), task(task), buffers(buffers), stages(stages),
       dimensions(CacheLayout::padHead(task.headSize)),
-      headBytes(CacheLayout::getHeadBytes(task.headSize)),
+      headBytes(getStageBytes(task.headSize) / 2),
       ahead(std::max<int64_t>(stages - 1, 1)) {
   if (!block.traits.limits.copiesAsync)
     for (int64_t i = 0;

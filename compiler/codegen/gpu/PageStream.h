@@ -13,7 +13,8 @@ namespace llmc::compiler::gpu {
 class PageStream {
 public:
   static int64_t getStageBytes(int64_t headSize) {
-    return 2 * CacheLayout::getHeadBytes(headSize);
+    return 2 * CacheLayout::padHead(headSize) * kernel::pageTokens *
+           CacheLayout::halfBytes;
   }
 
   /// Asks for the first pages. Of several buffers, the last is free for other

@@ -44,12 +44,19 @@ static Schedule scheduleRouting(kernel::FusedOp fused) {
               : std::min<int64_t>(ceilDivide(experts, waveLanes), 8)};
 }
 
+/// A wave takes one head of one token.
+static Schedule scheduleCacheStore(kernel::FusedOp fused) {
+  auto cache = llvm::cast<kernel::CacheType>(fused.getResult(0).getType());
+  return {Family::CacheStore, 1, cache.getHeadSize(), 1};
+}
+
 kernel::ScheduleAttr chooseSchedule(const GpuLimits &limits,
                                     kernel::FusedOp fused) {
   if (fused.getAttend())
     return chooseAttentionSchedule(limits, fused);
-  Schedule schedule = fused.isRouting()
-                          ? scheduleRouting(fused)
+  Schedule schedule = fused.isRouting() ? scheduleRouting(fused)
+                      : fused.isCacheStore()
+                          ? scheduleCacheStore(fused)
                           : scheduleRowwise(fused.getSegments().front());
   return kernel::ScheduleAttr::get(
       fused.getContext(), schedule.family, schedule.tokens, schedule.columns,

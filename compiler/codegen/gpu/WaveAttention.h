@@ -16,7 +16,8 @@ struct SharedMatrix {
   static constexpr int64_t unit = Transfer::pieceBytes / 2;
 
   Expr getAddress(Expr line, Expr depth) const {
-    return start + CacheLayout::getOffset(line, depth, lines, unit);
+    return start + CacheLayout::getIndex(line, depth, lines, unit) *
+                       CacheLayout::halfBytes;
   }
   /// The part from this line and this depth, a multiple of `unit`, on.
   SharedMatrix from(Expr line, Expr depth) const {

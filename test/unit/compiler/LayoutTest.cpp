@@ -101,7 +101,7 @@ TEST_F(Layout, CacheElementsFillAHead) {
   for (auto role : {kernel::CacheRole::Keys, kernel::CacheRole::Values}) {
     for (int64_t unit : {1, 8}) {
       CacheLayout layout(
-          builder.getType<kernel::CacheType>(role, 1, 80, unit, 0, 0));
+          builder.getType<kernel::CacheType>(role, 1, 80, unit, 0, 0, 16));
       std::set<int64_t> offsets;
       for (int64_t token = 0; token < kernel::pageTokens; ++token)
         for (int64_t dimension = 0; dimension < 80; ++dimension)
