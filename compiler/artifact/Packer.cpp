@@ -73,6 +73,21 @@ static void joinNibbles(Bytes &fields) {
   fields.resize(fields.size() / 2);
 }
 
+/// Leaves the columns that `weight` takes of a stored row.
+static void cutColumns(llm::WeightOp weight, MatrixRow &row) {
+  auto type = mlir::cast<llm::MatrixType>(weight.getType());
+  int64_t first = weight.getFirstColumn(), end = first + type.getColumns();
+  auto cut = [&](Bytes &fields, mlir::Type field, int64_t columns) {
+    int64_t size = getFieldBytes(field);
+    fields.resize(ceilDivide(end, columns) * size);
+    fields.erase(fields.begin(), fields.begin() + first / columns * size);
+  };
+  cut(row.codes, type.getFormat().getCode(), 1);
+  for (auto [factor, fields] :
+       llvm::zip_equal(type.getFormat().getFactors(), row.factors))
+    cut(fields, factor.getType(), factor.getColumns());
+}
+
 static void placePlane(const WeightLayout &layout,
                        const WeightLayout::CodePlane &plane, const Bytes &bytes,
                        int64_t row, uint8_t *tile) {
@@ -105,6 +120,8 @@ void compiler::packTiles(llm::WeightOp weight, int64_t expert,
     int64_t slot = layout.getSlot(row / tileRows - firstTile, tiles);
     int64_t inTile = row % tileRows;
     reader.read(weight.getStoredRow(row, expert), source);
+    if (weight.getColumns())
+      cutColumns(weight, source);
     source.codes.resize(layout.blocks * kernel::blockSize *
                         getFieldBytes(layout.format.getCode()));
     if (mlir::isa<mlir::Float8E4M3FNType>(layout.format.getCode()))

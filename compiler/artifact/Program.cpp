@@ -22,6 +22,7 @@ public:
   schema::KernelT &addKernel(StringRef name, KernelResources resources,
                              uint32_t offset);
   void addEntry(plan::EntryOp entry);
+  void addPools(plan::EntryOp entry);
   void addSampler(const Sampler &sampler);
   void addProbes(const Routines &routines);
 
@@ -41,6 +42,11 @@ private:
   uint32_t getCount(Count count, uint32_t rows, int64_t fanout);
   uint32_t getCost(const Cost &cost, uint32_t rows, int64_t fanout);
   schema::Argument getArgument(plan::BufferOp buffer);
+  plan::KernelOp getKernel(plan::LaunchOp launch) {
+    return symbols.lookupNearestSymbolFrom<plan::KernelOp>(
+        launch, launch.getKernelAttr());
+  }
+  std::unique_ptr<schema::LaunchT> translate(plan::LaunchOp op);
 
   schema::ProgramT &program;
   llvm::StringMap<uint32_t> kernels;
@@ -141,24 +147,33 @@ void Translator::addEntry(plan::EntryOp op) {
       scratch = std::max(scratch, buffer.getEnd());
   entry->scratch_bytes = getPerToken(scratch);
 
-  for (auto launchOp : op.getOps<plan::LaunchOp>()) {
-    auto &launch =
-        entry->launches.emplace_back(std::make_unique<schema::LaunchT>());
-    launch->kernel = kernels.at(launchOp.getKernel());
-    launch->tasks = getExpression(launchOp.getTasks());
-    uint32_t rows = getExpression(launchOp.getRows());
-    launch->arguments = {{rows, schema::Space::Value},
-                         {launch->tasks, schema::Space::Value}};
-    for (Value buffer : launchOp.getBuffers())
-      launch->arguments.push_back(
-          getArgument(buffer.getDefiningOp<plan::BufferOp>()));
+  for (Operation &step : op.getOps())
+    TypeSwitch<Operation *>(&step)
+        .Case([&](plan::LaunchOp launch) {
+          entry->launches.push_back(translate(launch));
+        })
+        .Case<plan::SendOp, plan::ReceiveOp>([&](auto transfer) {
+          entry->transfers.emplace_back(
+              getArgument(plan::getBuffers(transfer).front()),
+              transfer.getMessage(), entry->launches.size());
+        });
+}
 
-    auto kernel = symbols.lookupNearestSymbolFrom<plan::KernelOp>(
-        launchOp, launchOp.getKernelAttr());
-    int64_t fanout = kernel.getFused().getFanout();
-    launch->bytes = getCost(countBytes(launchOp, kernel), rows, fanout);
-    launch->operations = getCost(countOperations(kernel), rows, fanout);
-  }
+std::unique_ptr<schema::LaunchT> Translator::translate(plan::LaunchOp op) {
+  auto launch = std::make_unique<schema::LaunchT>();
+  launch->kernel = kernels.at(op.getKernel());
+  launch->tasks = getExpression(op.getTasks());
+  uint32_t rows = getExpression(op.getRows());
+  launch->arguments = {{rows, schema::Space::Value},
+                       {launch->tasks, schema::Space::Value}};
+  for (plan::BufferOp buffer : plan::getBuffers(op))
+    launch->arguments.push_back(getArgument(buffer));
+
+  plan::KernelOp kernel = getKernel(op);
+  int64_t fanout = kernel.getFused().getFanout();
+  launch->bytes = getCost(countBytes(op, kernel), rows, fanout);
+  launch->operations = getCost(countOperations(kernel), rows, fanout);
+  return launch;
 }
 
 void Translator::addSampler(const Sampler &sampler) {
@@ -188,11 +203,12 @@ void Translator::addProbes(const Routines &routines) {
                                 probe.routine.tasks, resource);
 }
 
-static void addPools(ModuleOp plan, schema::ProgramT &program) {
+void Translator::addPools(plan::EntryOp entry) {
   std::map<uint32_t, uint64_t> bytesByWindow = {{0, 0}};
-  plan.walk([&](kernel::AppendOp append) {
-    bytesByWindow[append.getType().getWindow()] = append.getType().getStride();
-  });
+  for (auto launch : entry.getOps<plan::LaunchOp>())
+    for (Type type : getKernel(launch).getBody().getArgumentTypes())
+      if (auto cache = dyn_cast<kernel::CacheType>(type))
+        bytesByWindow[cache.getWindow()] = cache.getStride();
   for (auto [window, bytes] : bytesByWindow) {
     auto &pool = program.pools.emplace_back(std::make_unique<schema::PoolT>());
     pool->page_tokens = kernel::pageTokens;
@@ -201,22 +217,28 @@ static void addPools(ModuleOp plan, schema::ProgramT &program) {
   }
 }
 
+bool compiler::givesLogits(plan::EntryOp entry) {
+  return llvm::any_of(entry.getOps<plan::BufferOp>(),
+                      [](plan::BufferOp buffer) {
+                        return buffer.getSpace() == plan::Space::Logits;
+                      });
+}
+
 std::unique_ptr<schema::ProgramT>
-compiler::translateProgram(const CompiledTarget &compiled) {
+compiler::translateProgram(const CompiledTarget &compiled, uint32_t slot) {
   const TargetDescription &target = compiled.target->description;
   auto program = std::make_unique<schema::ProgramT>();
   program->target = target.name;
   program->device = target.device;
   program->architecture = target.architecture;
+  program->slot = slot;
   program->query_tile =
       compiled.target->getGenerator().getConventions().queryTile;
 
   ModuleOp plan = *compiled.plan;
-  addPools(plan, *program);
-
   Translator translator(*program);
   auto addKernel = [&](StringRef name) -> schema::KernelT & {
-    return translator.addKernel(name, compiled.resources.at(name),
+    return translator.addKernel(name, compiled.resources.lookup(name),
                                 compiled.binary.offsets.lookup(name));
   };
   for (auto kernel : plan.getOps<plan::KernelOp>())
@@ -225,9 +247,14 @@ compiler::translateProgram(const CompiledTarget &compiled) {
                                    : schema::Resource::FloatOperations;
   for (const Routine &routine : compiled.routines.getAll())
     addKernel(routine.name);
-  for (auto entry : plan.getOps<plan::EntryOp>())
+  auto entries = llvm::filter_to_vector(
+      plan.getOps<plan::EntryOp>(),
+      [&](plan::EntryOp entry) { return entry.getSlot() == slot; });
+  for (plan::EntryOp entry : entries)
     translator.addEntry(entry);
-  translator.addSampler(compiled.routines.sampler);
+  translator.addPools(entries.front());
+  if (givesLogits(entries.front()))
+    translator.addSampler(compiled.routines.sampler);
   translator.addProbes(compiled.routines);
   return program;
 }

@@ -7,7 +7,7 @@
 
 namespace llmc::compiler {
 
-/// One target's plan and kernels.
+/// One target's kernels, and its entries for all the slots that it may fill.
 struct CompiledTarget {
   const Target *target;
   mlir::OwningOpRef<mlir::ModuleOp> plan;
@@ -16,8 +16,10 @@ struct CompiledTarget {
   Binary binary;
 };
 
+bool givesLogits(plan::EntryOp entry);
+
 /// Leaves out the images and the weights, which lie in segments.
 std::unique_ptr<schema::ProgramT>
-translateProgram(const CompiledTarget &compiled);
+translateProgram(const CompiledTarget &compiled, uint32_t slot);
 
 } // namespace llmc::compiler

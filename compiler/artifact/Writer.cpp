@@ -21,9 +21,10 @@ class Writer {
 public:
   explicit Writer(Weights *weights) : weights(weights) {}
 
-  /// Both return the number of a segment.
+  /// Returns the number of its segment.
   uint32_t addBytes(ArrayRef<uint8_t> bytes);
-  uint32_t addWeights(ModuleOp plan);
+  /// Gives the header's programs for `target` their images and weights.
+  void addSegments(const CompiledTarget &target);
 
   uint64_t write(OutputFile &file);
 
@@ -38,6 +39,7 @@ private:
   };
 
   uint32_t addSegment(uint64_t size);
+  uint32_t addWeights(ModuleOp plan, uint32_t slot);
   void addJobs(uint32_t segment, plan::BufferOp buffer);
   void computeChecksums(const OutputFile &file);
   flatbuffers::DetachedBuffer serialize() const;
@@ -100,8 +102,10 @@ static bool holdSameBytes(plan::BufferOp a, plan::BufferOp b) {
              OperationEquivalence::IgnoreLocations);
 }
 
-uint32_t Writer::addWeights(ModuleOp plan) {
-  auto buffers = llvm::to_vector(plan.getOps<plan::BufferOp>());
+uint32_t Writer::addWeights(ModuleOp plan, uint32_t slot) {
+  auto buffers = llvm::filter_to_vector(
+      plan.getOps<plan::BufferOp>(),
+      [&](plan::BufferOp buffer) { return buffer.getSlot() == slot; });
   for (const auto &[others, segment] : weightSegments)
     if (llvm::equal(buffers, others, holdSameBytes))
       return segment;
@@ -118,6 +122,23 @@ uint32_t Writer::addWeights(ModuleOp plan) {
     addJobs(segment, buffer);
   weightSegments.emplace_back(std::move(buffers), segment);
   return segment;
+}
+
+void Writer::addSegments(const CompiledTarget &target) {
+  std::vector<schema::ImageT> images;
+  for (const Image &image : target.binary.images)
+    images.push_back(
+        {.kind = image.kind,
+         .segment = addBytes(llvm::arrayRefFromStringRef(image.bytes)),
+         .min_driver = image.minDriver});
+  for (auto &plan : header.plans)
+    for (auto &program : plan->programs) {
+      if (program->target != target.target->description.name)
+        continue;
+      for (const schema::ImageT &image : images)
+        program->images.push_back(std::make_unique<schema::ImageT>(image));
+      program->weights_segment = addWeights(*target.plan, program->slot);
+    }
 }
 
 void Writer::computeChecksums(const OutputFile &file) {
@@ -170,26 +191,16 @@ uint64_t Writer::write(OutputFile &file) {
 uint64_t compiler::writeArtifact(OutputFile &file,
                                  std::unique_ptr<schema::ModelT> model,
                                  ArrayRef<CompiledTarget> targets,
-                                 Weights *weights, ArrayRef<uint8_t> text) {
+                                 const Split &split, Weights *weights,
+                                 ArrayRef<uint8_t> text) {
   Writer writer(weights);
   if (!text.empty())
     model->text_segment = writer.addBytes(text);
   writer.header.producer = "llmc " LLMC_VERSION;
   writer.header.model = std::move(model);
 
-  for (const CompiledTarget &target : targets) {
-    std::unique_ptr<schema::ProgramT> program = translateProgram(target);
-    for (const Image &image : target.binary.images) {
-      auto &entry =
-          program->images.emplace_back(std::make_unique<schema::ImageT>());
-      entry->kind = image.kind;
-      entry->min_driver = image.minDriver;
-      entry->segment =
-          writer.addBytes(llvm::arrayRefFromStringRef(image.bytes));
-    }
-    program->weights_segment = writer.addWeights(*target.plan);
-    writer.header.plans.emplace_back(std::make_unique<schema::PlanT>())
-        ->programs.push_back(std::move(program));
-  }
+  writer.header.plans = translatePlans(targets, split);
+  for (const CompiledTarget &target : targets)
+    writer.addSegments(target);
   return writer.write(file);
 }

@@ -60,6 +60,7 @@ private:
                      Routes(frame, op.getRoutes()).getToken(chunk.token));
   }
   Expr evaluate(kernel::CombineOp op);
+  Expr evaluate(kernel::ConcatOp op);
   Expr evaluate(llm::EmbedOp op);
   Expr evaluate(kernel::PermuteOp op);
   Expr evaluate(kernel::RotateOp op);
@@ -83,14 +84,15 @@ Expr Evaluator::get(Value value) {
                 .Case<llm::AddOp, llm::MulOp, llm::ActivationOp, llm::NormOp,
                       llm::EmbedOp, kernel::SelectOp, kernel::PermuteOp,
                       kernel::RotateOp, kernel::MergeOp, kernel::DispatchOp,
-                      kernel::CombineOp>([&](auto op) { return evaluate(op); });
+                      kernel::CombineOp, kernel::ConcatOp>(
+                    [&](auto op) { return evaluate(op); });
   return known[value] = result;
 }
 
 void Evaluator::preload(Block &ops) {
   for (Operation &op : ops) {
     if (isa<llm::EmbedOp, kernel::SelectOp, kernel::PermuteOp, kernel::MergeOp,
-            kernel::DispatchOp, kernel::CombineOp>(op)) {
+            kernel::DispatchOp, kernel::CombineOp, kernel::ConcatOp>(op)) {
       get(op.getResult(0));
       continue;
     }
@@ -117,6 +119,20 @@ Expr Evaluator::evaluate(kernel::CombineOp op) {
     sum = multiplyAdd(answer, routes.getWeight(choice), sum);
   }
   return sum;
+}
+
+Expr Evaluator::evaluate(kernel::ConcatOp op) {
+  Expr address;
+  int64_t start = 0;
+  for (Value part : op.getParts()) {
+    // The result may have more surplus columns than its last part.
+    Expr column = minimum(chunk.column - start,
+                          padToBlocks(llm::getWidth(part)) - chunk.width);
+    Expr own = frame.getRowAddress(part, chunk.token) + column * 4;
+    address = start == 0 ? own : choose(chunk.column < start, address, own);
+    start += llm::getWidth(part);
+  }
+  return load(floats, address);
 }
 
 Expr Evaluator::evaluate(llm::EmbedOp op) {

@@ -112,6 +112,7 @@ void Compilation::run(Phase phase, ModuleOp module, const Target *target) {
       options.quantBits, options.quantGroup, options.floatActivations,
       target ? &target->getGenerator() : nullptr};
   passOptions.cacheFormat = options.cacheFormat;
+  passOptions.split = options.split;
   if (target && options.pickSchedule)
     passOptions.pickSchedule = [&](kernel::FusedOp fused, int64_t maxRows) {
       return pickSchedule(options, *target, fused, maxRows);
@@ -121,6 +122,13 @@ void Compilation::run(Phase phase, ModuleOp module, const Target *target) {
 
 OwningOpRef<ModuleOp> Compilation::lower(const Target &target, Level level) {
   OwningOpRef<ModuleOp> module = model.module->clone();
+  run(Phase::Devices, *module, nullptr);
+  bool isCpu = target.description.device == schema::DeviceKind::Cpu;
+  if (options.split.usesHost())
+    for (auto entry :
+         llvm::make_early_inc_range(module->getOps<kernel::EntryOp>()))
+      if (isCpu != std::cmp_equal(entry.getSlot(), options.split.getCards()))
+        entry.erase();
   run(Phase::Kernel, *module, &target);
   if (level > Level::Kernel)
     run(Phase::Plan, *module, &target);
@@ -153,7 +161,7 @@ std::vector<ProductKernel> Compilation::writeArtifact() {
   std::string summary = fmt::format("{}; context {} of {}", info->summary,
                                     info->default_context, info->max_context);
   uint64_t bytes =
-      compiler::writeArtifact(*file, std::move(info), targets,
+      compiler::writeArtifact(*file, std::move(info), targets, options.split,
                               model.weights.get(), model.text.tokenizer);
   file->commit();
   options.note(fmt::format("wrote {} ({:.1f} MB): {}", file->getName(),

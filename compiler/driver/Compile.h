@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include "compiler/passes/Split.h"
+
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -57,6 +59,8 @@ struct CompileOptions {
   std::optional<double> ropeScale;
   /// Defaults for whoever loads the artifact; a context of 0 is chosen here.
   uint32_t context = 0, sequences = 1;
+  /// If it uses the host, the CPUs among `targets` are the host's.
+  Split split;
 
   /// If set, gives the index of a product's schedule. The first is the default.
   std::function<size_t(const Product &, const std::vector<std::string> &)>

@@ -49,7 +49,8 @@ StoredModule findModule(const Checkpoint &checkpoint,
   return {weight.getContext(),
           checkpoint,
           settings,
-          {weight.getName().str(), type.getColumns(), weight.getTransposed(),
+          {weight.getName().str(), weight.getStoredColumns(),
+           weight.getTransposed(),
            type.getExperts() ? std::optional(expert) : std::nullopt}};
 }
 
@@ -57,7 +58,8 @@ std::unique_ptr<MatrixReader> openModule(StoredModule &module,
                                          llm::WeightOp weight, int64_t expert) {
   auto type = mlir::cast<llm::MatrixType>(weight.getType());
   StoredMatrix matrix = module.import();
-  if (!hasRows(weight, matrix.rows) || matrix.columns != type.getColumns())
+  if (!hasRows(weight, matrix.rows) ||
+      matrix.columns != weight.getStoredColumns())
     failMisfit(weight,
                fmt::format("a matrix of {} x {}", matrix.rows, matrix.columns));
   checkPermutation(type, expert, matrix, module);

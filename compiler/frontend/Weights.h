@@ -29,7 +29,8 @@ public:
 };
 
 /// Both functions throw `Error` if the tensor is missing or does not fit what
-/// the op says of it. They leave `WeightOp::getStoredRow` to the caller.
+/// the op says of it. They leave `WeightOp::getStoredRow` and its
+/// `columns` to the caller.
 class Weights {
 public:
   virtual ~Weights() = default;

@@ -2,19 +2,25 @@ llmc_mlir_library(llmc-passes
   ChooseLayouts.cpp
   ChooseSchedules.cpp
   ColumnSources.cpp
+  DeviceGraphs.cpp
   Domains.cpp
   FoldPermutations.cpp
   FuseEpilogues.cpp
   FusePrologues.cpp
   Heads.cpp
+  Layers.cpp
   LowerOps.cpp
   OutlineKernels.cpp
   PairRope.cpp
+  Partition.cpp
   Pipeline.cpp
   PlaceBuffers.cpp
+  Placement.cpp
   QuantizeWeights.cpp
   SelectRows.cpp
   SetCacheFormat.cpp
+  Shards.cpp
   Specialize.cpp
-  VerifyMemory.cpp)
+  VerifyMemory.cpp
+  WeightEdits.cpp)
 target_link_libraries(llmc-passes PUBLIC llmc-layout llmc-plan-dialect)

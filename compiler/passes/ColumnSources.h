@@ -18,15 +18,4 @@ struct ColumnSources {
   llvm::SmallVector<mlir::OpOperand *> rows;
 };
 
-/// Gives `use` a copy of its weight to change, since others may share it.
-llm::WeightOp takeWeight(mlir::OpOperand &use);
-
-/// Makes row `i` of the weight or constant that `use` sees its row `order[i]`.
-/// For a stack, `order` may have a list for each expert in turn.
-void reorderRows(mlir::OpOperand &use, llvm::ArrayRef<int32_t> order);
-
-/// A constant at the start of `block`.
-mlir::Value makeConstant(mlir::Block &block, llvm::ArrayRef<float> values);
-mlir::Value makeConstant(mlir::Block &block, llvm::ArrayRef<int32_t> values);
-
 } // namespace llmc::compiler

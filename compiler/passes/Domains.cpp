@@ -1,12 +1,13 @@
-// An op has the rows of its operands, unless it selects or routes them.
+// An op has the rows of its operands, unless it selects, routes or receives
+// them.
 
 #include "compiler/passes/Domains.h"
 
 using namespace mlir;
 using namespace llmc;
 
-compiler::Domains::Domains(kernel::EntryOp entry) {
-  for (Operation &op : entry.getOps()) {
+compiler::Domains::Domains(Block &graph) {
+  for (Operation &op : graph) {
     Rows own;
     for (Value operand : op.getOperands()) {
       Rows theirs = rows.lookup(operand.getDefiningOp());
@@ -17,6 +18,8 @@ compiler::Domains::Domains(kernel::EntryOp entry) {
     }
     if (isa<kernel::SelectOp>(op))
       own.domain = kernel::Domain::LogitRows;
+    if (auto receive = dyn_cast<kernel::ReceiveOp>(op))
+      own.domain = receive.getDomain();
     if (isa<kernel::GroupOp, kernel::CombineOp>(op))
       own.fanout = 1;
     rows[&op] = own;

@@ -7,11 +7,11 @@
 
 namespace llmc::compiler {
 
-/// Knows the ops that `entry` has when it is made; there must be no kernels
+/// Knows the ops that `graph` has when it is made; there must be no kernels
 /// yet.
 class Domains {
 public:
-  explicit Domains(kernel::EntryOp entry);
+  explicit Domains(mlir::Block &graph);
 
   kernel::Domain get(mlir::Operation *op) const {
     return rows.lookup(op).domain;

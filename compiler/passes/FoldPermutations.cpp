@@ -7,6 +7,7 @@
 
 #include "compiler/passes/ColumnSources.h"
 #include "compiler/passes/Passes.h"
+#include "compiler/passes/WeightEdits.h"
 
 #include <llvm/ADT/MapVector.h>
 

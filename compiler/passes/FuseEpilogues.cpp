@@ -21,9 +21,12 @@ struct Kernel {
   /// A segment that has been merged into another is left empty.
   std::list<Ops> segments;
   size_t size = 0;
+  /// A send or a receive has a place among the kernels, which it shares with no
+  /// other op.
+  Operation *transfer = nullptr;
 
   /// More ops could have more operands than a GPU takes parameters.
-  bool isFull() const { return size >= 48; }
+  bool isFull() const { return transfer || size >= 48; }
 };
 
 class Grouping {
@@ -133,6 +136,8 @@ void Grouping::add(Operation *op) {
   if (index == kernels.size())
     kernels.emplace_back();
   ++kernels[index].size;
+  if (isa<kernel::SendOp, kernel::ReceiveOp>(op))
+    kernels[index].transfer = op;
   places[op] = {index, &kernels[index].segments.emplace_back(Ops{op})};
 }
 
@@ -167,15 +172,19 @@ static Wrapper wrap(OpBuilder &builder, ArrayRef<Operation *> ops,
 
 LogicalResult compiler::fuseEpilogues(ModuleOp module, const PassOptions &) {
   for (auto entry : module.getOps<kernel::EntryOp>()) {
-    Domains domains(entry);
-    Grouping grouping;
     Block &body = entry.getBody().front();
+    Domains domains(body);
+    Grouping grouping;
     for (Operation &op : body.without_terminator())
       if (!isa<kernel::StepOp>(op))
         grouping.add(&op);
 
-    auto builder = OpBuilder::atBlockTerminator(&body);
+    OpBuilder builder(&body, body.without_terminator().end());
     for (const Kernel &group : grouping.kernels) {
+      if (group.transfer) {
+        group.transfer->moveBefore(&body, builder.getInsertionPoint());
+        continue;
+      }
       Ops segments;
       Operation *member = nullptr;
       for (const Ops &ops : group.segments) {

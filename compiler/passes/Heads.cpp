@@ -2,13 +2,17 @@
 
 #include "compiler/passes/Heads.h"
 
+#include "dialects/kernel/Kernel.h"
+
 using namespace mlir;
 using namespace llmc;
 
 SmallVector<llm::LinearOp> compiler::findHeads(Block &graph) {
   SmallVector<llm::LinearOp> heads;
   SetVector<Operation *> reached;
-  reached.insert(graph.getTerminator());
+  for (Operation &op : graph)
+    if (isa<llm::OutputOp, kernel::SendOp>(op))
+      reached.insert(&op);
   for (size_t i = 0; i < reached.size(); ++i) {
     if (auto linear = dyn_cast<llm::LinearOp>(reached[i]))
       heads.push_back(linear);

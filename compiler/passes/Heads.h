@@ -7,7 +7,8 @@
 
 namespace llmc::compiler {
 
-/// The last linear ops before the end of `graph`.
+/// The last linear ops before what leaves `graph`: its logits, and its
+/// messages, which may be parts of them.
 llvm::SmallVector<llm::LinearOp> findHeads(mlir::Block &graph);
 
 /// Whether the head's input is likely to have channels hundreds of times the

@@ -2,10 +2,10 @@
 // the splits of attention, and the step's arrays.
 
 #include "compiler/layout/ValueLayout.h"
-#include "compiler/passes/ColumnSources.h"
 #include "compiler/passes/Domains.h"
 #include "compiler/passes/Heads.h"
 #include "compiler/passes/Passes.h"
+#include "compiler/passes/WeightEdits.h"
 
 #include <llvm/ADT/TypeSwitch.h>
 
@@ -20,7 +20,8 @@ class Lowering {
 public:
   Lowering(kernel::EntryOp entry, const PassOptions &options)
       : entry(entry), options(options),
-        conventions(options.generator->getConventions()), domains(entry),
+        conventions(options.generator->getConventions()),
+        domains(entry.getBody().front()),
         builder(entry.getLoc(), entry.getContext()) {}
 
   void run();

@@ -1,9 +1,11 @@
 // Turns each kernel into a launch on buffers. Equal kernels are kept once, so
-// the time to generate them does not grow with the model's depth.
+// the time to generate them does not grow with the model's depth, or its
+// devices.
 
 #include "compiler/layout/ValueLayout.h"
 #include "compiler/passes/Passes.h"
 
+#include <llvm/ADT/TypeSwitch.h>
 #include <mlir/IR/Dominance.h>
 #include <mlir/IR/IRMapping.h>
 #include <mlir/Transforms/CSE.h>
@@ -27,6 +29,9 @@ public:
   void outline(kernel::EntryOp entry);
 
 private:
+  void outline(kernel::FusedOp fused);
+  void outline(kernel::SendOp send);
+  void outline(kernel::ReceiveOp receive);
   plan::KernelOp getKernel(kernel::FusedOp fused, ArrayRef<Value> inputs);
   Value getBuffer(Value value);
   Value countTasks(kernel::FusedOp fused, Value rows);
@@ -43,7 +48,9 @@ private:
   OpBuilder globals;
   ImplicitLocOpBuilder builder;
   llvm::StringMap<plan::KernelOp> kernelsByText;
-  DenseMap<Value, Value> buffers;
+  /// Of the entry at hand. Each device has its own copy of a weight.
+  int64_t slot = 0;
+  DenseMap<std::pair<int64_t, Value>, Value> buffers;
 };
 
 } // namespace
@@ -101,7 +108,7 @@ static Operation *getMaker(OpResult result) {
 }
 
 Value Outliner::getBuffer(Value value) {
-  Value &buffer = buffers[value];
+  Value &buffer = buffers[{slot, value}];
   if (buffer)
     return buffer;
   Operation *maker = getMaker(cast<OpResult>(value));
@@ -115,17 +122,17 @@ Value Outliner::getBuffer(Value value) {
 
   int64_t size = getStorageBytes(value.getType());
   if (isa<llm::WeightOp, llm::ConstantOp>(maker))
-    return buffer = plan::BufferOp::create(
-               globals, value.getLoc(), Space::Weights, size, nullptr, value);
+    return buffer =
+               plan::BufferOp::create(globals, value.getLoc(), Space::Weights,
+                                      size, nullptr, value, slot);
   if (auto append = dyn_cast<kernel::AppendOp>(maker))
     return make(append.getType().getWindow() ? Space::WindowCache
                                              : Space::Cache,
                 size, append.getOffsetAttr());
   if (llvm::any_of(value.getUsers(), llvm::IsaPred<llm::OutputOp>))
     return make(Space::Logits, size, builder.getI64IntegerAttr(0));
-  return make(Space::Scratch,
-              size * value.getDefiningOp<kernel::FusedOp>().getFanout(),
-              nullptr);
+  auto fused = value.getDefiningOp<kernel::FusedOp>();
+  return make(Space::Scratch, size * (fused ? fused.getFanout() : 1), nullptr);
 }
 
 Value Outliner::countTasks(kernel::FusedOp fused, Value rows) {
@@ -147,29 +154,52 @@ Value Outliner::countTasks(kernel::FusedOp fused, Value rows) {
   return arith::MinUIOp::create(builder, tiles, limit);
 }
 
+static Parameter getRows(kernel::Domain domain) {
+  return domain == kernel::Domain::Tokens ? Parameter::Tokens
+                                          : Parameter::LogitRows;
+}
+
+void Outliner::outline(kernel::FusedOp fused) {
+  SetVector<Value> inputs;
+  getUsedValuesDefinedAbove(fused.getBody(), inputs);
+  SmallVector<Value> arguments;
+  for (Value input : inputs)
+    arguments.push_back(getBuffer(input));
+  for (Value result : fused.getResults())
+    arguments.push_back(getBuffer(result));
+
+  Value rows =
+      multiply(getParameter(getRows(fused.getDomain())), fused.getFanout());
+  Value tasks = countTasks(fused, rows);
+  plan::LaunchOp::create(builder,
+                         getKernel(fused, inputs.getArrayRef()).getSymName(),
+                         rows, tasks, arguments);
+}
+
+void Outliner::outline(kernel::SendOp send) {
+  Value rows = send.getInput();
+  auto fused = rows.getDefiningOp<kernel::FusedOp>();
+  plan::SendOp::create(
+      builder, getBuffer(rows), send.getMessage(),
+      getRows(fused ? fused.getDomain()
+                    : rows.getDefiningOp<kernel::ReceiveOp>().getDomain()));
+}
+
+void Outliner::outline(kernel::ReceiveOp receive) {
+  plan::ReceiveOp::create(builder, getBuffer(receive), receive.getMessage(),
+                          getRows(receive.getDomain()));
+}
+
 void Outliner::outline(kernel::EntryOp entry) {
   builder.setInsertionPointToEnd(entry->getBlock());
+  slot = entry.getSlot();
   auto plan = plan::EntryOp::create(builder, entry.getMaxTokens(),
-                                    entry.getMaxLogitRows());
+                                    entry.getMaxLogitRows(), slot);
   builder.createBlock(&plan.getBody());
-  for (auto fused : entry.getOps<kernel::FusedOp>()) {
-    SetVector<Value> inputs;
-    getUsedValuesDefinedAbove(fused.getBody(), inputs);
-    SmallVector<Value> arguments;
-    for (Value input : inputs)
-      arguments.push_back(getBuffer(input));
-    for (Value result : fused.getResults())
-      arguments.push_back(getBuffer(result));
-
-    Value rows = getParameter(fused.getDomain() == kernel::Domain::Tokens
-                                  ? Parameter::Tokens
-                                  : Parameter::LogitRows);
-    rows = multiply(rows, fused.getFanout());
-    Value tasks = countTasks(fused, rows);
-    plan::LaunchOp::create(builder,
-                           getKernel(fused, inputs.getArrayRef()).getSymName(),
-                           rows, tasks, arguments);
-  }
+  for (Operation &op : entry.getOps())
+    TypeSwitch<Operation *>(&op)
+        .Case<kernel::FusedOp, kernel::SendOp, kernel::ReceiveOp>(
+            [&](auto known) { outline(known); });
   IRRewriter rewriter(builder);
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, plan);

@@ -6,6 +6,7 @@
 
 #include "compiler/passes/ColumnSources.h"
 #include "compiler/passes/Passes.h"
+#include "compiler/passes/WeightEdits.h"
 
 using namespace mlir;
 using namespace llmc;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "compiler/codegen/Generator.h"
+#include "compiler/passes/Split.h"
 
 namespace llmc::compiler {
 
@@ -12,22 +13,25 @@ struct PassOptions {
   int quantBits = 0;
   int64_t quantGroup = 32;
   bool floatActivations = false;
-  /// Null for the passes on the llm dialect, which know no target.
+  /// Null for the passes up to `partition`, which know no target.
   const Generator *generator = nullptr;
   /// If it gives a schedule, that takes the place of the generator's.
   std::function<kernel::ScheduleAttr(kernel::FusedOp, int64_t maxRows)>
       pickSchedule;
   /// `--kv`. Without it, each attention op keeps the format that it has.
   std::optional<llm::CacheFormat> cacheFormat;
+  Split split;
 };
 
 using PassFunction = mlir::LogicalResult(mlir::ModuleOp, const PassOptions &);
 
 // On the llm dialect.
 PassFunction quantizeWeights, setCacheFormat, pairRope;
-// From llm to kernel.
-PassFunction foldPermutations, selectRows, specialize, lowerOps, chooseLayouts,
-    fuseEpilogues, chooseSchedules, fusePrologues;
+// From one graph to one for each device.
+PassFunction foldPermutations, selectRows, partition;
+// To kernels, for one target.
+PassFunction specialize, lowerOps, chooseLayouts, fuseEpilogues,
+    chooseSchedules, fusePrologues;
 // From kernel to plan.
 PassFunction outlineKernels, placeBuffers, verifyMemory;
 

@@ -26,12 +26,15 @@ constexpr Step steps[] = {
     {Phase::Llm, pairRope, "pair-rope",
      "Reorder weights so that RoPE turns adjacent columns"},
 
-    {Phase::Kernel, foldPermutations, "fold-permutations",
+    {Phase::Devices, foldPermutations, "fold-permutations",
      "Make the inputs of permuted matrices in the order that they want"},
-    {Phase::Kernel, selectRows, "select-rows",
+    {Phase::Devices, selectRows, "select-rows",
      "Drop the rows that need no logits as early as possible"},
+    {Phase::Devices, partition, "partition",
+     "Give each device a graph, and the messages between them"},
+
     {Phase::Kernel, specialize, "specialize",
-     "Copy the graph for each size of step"},
+     "Copy each graph for each size of step"},
     {Phase::Kernel, lowerOps, "lower-ops",
      "Spell out quantization, the cache, rotations and routing"},
     {Phase::Kernel, chooseLayouts, "choose-layouts",

@@ -6,8 +6,9 @@
 
 namespace llmc::compiler {
 
-/// A phase is named for the dialect that it leaves the module in.
-enum class Phase { Llm, Kernel, Plan };
+/// A phase is named for what it leaves: ops of a dialect, or each device's
+/// graph.
+enum class Phase { Llm, Devices, Kernel, Plan };
 
 /// Reports failures through the context's diagnostics.
 mlir::LogicalResult runPhase(Phase phase, mlir::ModuleOp module,

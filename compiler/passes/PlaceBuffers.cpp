@@ -1,5 +1,5 @@
-// Gives each buffer an offset: weights one after another, and scratch in the
-// first gap that earlier buffers have left.
+// Gives each buffer an offset: a device's weights one after another, and
+// scratch in the first gap that earlier buffers have left.
 
 #include "compiler/layout/ValueLayout.h"
 #include "compiler/passes/Passes.h"
@@ -13,15 +13,14 @@ using namespace llmc;
 static constexpr int64_t alignment = 128;
 
 static void placeScratch(plan::EntryOp entry) {
-  DenseMap<Value, plan::LaunchOp> lastUse;
-  for (auto launch : entry.getOps<plan::LaunchOp>())
-    for (Value buffer : launch.getBuffers())
-      lastUse[buffer] = launch;
+  DenseMap<Value, Operation *> lastUse;
+  for (Operation &op : entry.getOps())
+    for (plan::BufferOp buffer : plan::getBuffers(&op))
+      lastUse[buffer] = &op;
 
   std::map<uint64_t, plan::BufferOp> live;
-  for (auto launch : entry.getOps<plan::LaunchOp>()) {
-    for (Value value : launch.getBuffers()) {
-      auto buffer = value.getDefiningOp<plan::BufferOp>();
+  for (Operation &op : entry.getOps()) {
+    for (plan::BufferOp buffer : plan::getBuffers(&op)) {
       if (buffer.getSpace() != plan::Space::Scratch || buffer.getOffset())
         continue;
       uint64_t offset = 0;
@@ -33,19 +32,19 @@ static void placeScratch(plan::EntryOp entry) {
       buffer.setOffset(offset);
       live[offset] = buffer;
     }
-    std::erase_if(live,
-                  [&](auto item) { return lastUse[item.second] == launch; });
+    std::erase_if(live, [&](auto item) { return lastUse[item.second] == &op; });
   }
 }
 
 LogicalResult compiler::placeBuffers(ModuleOp module, const PassOptions &) {
-  uint64_t offset = 0;
+  DenseMap<uint64_t, uint64_t> endsBySlot;
   // Constants go first: an artifact with random weights stores only those.
   for (bool constants : {true, false}) {
     for (auto buffer : module.getOps<plan::BufferOp>()) {
       if (isa<llm::ConstantOp>(buffer.getContents().getDefiningOp()) !=
           constants)
         continue;
+      uint64_t &offset = endsBySlot[buffer.getSlot()];
       buffer.setOffset(offset);
       offset = roundUp(buffer.getEnd(), alignment);
     }

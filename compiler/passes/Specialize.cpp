@@ -1,28 +1,21 @@
-// Copies the graph for each size of step. The copies share the weights.
+// Copies each graph for each size of step. The copies share the weights.
 
 #include "compiler/passes/Passes.h"
-
-#include <mlir/IR/IRMapping.h>
 
 using namespace mlir;
 using namespace llmc;
 
-static void specializeModel(llm::ModelOp model, ArrayRef<int64_t> limits) {
-  for (Operation &op : llvm::make_early_inc_range(model.getOps()))
-    if (isa<llm::WeightOp, llm::ConstantOp>(op))
-      op.moveBefore(model);
-
+static void specializeEntry(kernel::EntryOp graph, ArrayRef<int64_t> limits) {
   // A long prompt mostly wants one row of logits, so the two sizes vary apart.
-  OpBuilder builder(model);
+  OpBuilder builder(graph);
   for (auto [index, tokens] : llvm::enumerate(limits)) {
     for (int64_t logitRows : limits.take_front(index + 1)) {
-      auto entry =
-          kernel::EntryOp::create(builder, model.getLoc(), tokens, logitRows);
-      IRMapping mapping;
-      model.getBody().cloneInto(&entry.getBody(), mapping);
+      auto entry = cast<kernel::EntryOp>(builder.clone(*graph));
+      entry.setMaxTokens(tokens);
+      entry.setMaxLogitRows(logitRows);
     }
   }
-  model.erase();
+  graph.erase();
 }
 
 LogicalResult compiler::specialize(ModuleOp module,
@@ -31,7 +24,8 @@ LogicalResult compiler::specialize(ModuleOp module,
   SmallVector<int64_t> limits = conventions.decodeBuckets;
   limits.append(conventions.prefillBuckets);
   limits.push_back(0);
-  for (auto model : llvm::make_early_inc_range(module.getOps<llm::ModelOp>()))
-    specializeModel(model, limits);
+  for (auto graph :
+       llvm::make_early_inc_range(module.getOps<kernel::EntryOp>()))
+    specializeEntry(graph, limits);
   return success();
 }

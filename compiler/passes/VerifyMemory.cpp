@@ -1,5 +1,5 @@
 // Checks that live buffers never overlap. It shares no logic with the pass that
-// places them: it replays each entry, and notes what each launch overwrites.
+// places them: it replays each entry, and notes what each op overwrites.
 
 #include "compiler/passes/Passes.h"
 
@@ -36,9 +36,10 @@ private:
 static LogicalResult verifyEntry(plan::EntryOp entry) {
   Memory memory;
   DenseSet<Operation *> seen, overwritten;
-  for (auto launch : entry.getOps<plan::LaunchOp>()) {
-    for (Value value : launch.getBuffers()) {
-      auto buffer = value.getDefiningOp<plan::BufferOp>();
+  for (Operation &op : entry.getOps()) {
+    for (plan::BufferOp buffer : plan::getBuffers(&op)) {
+      if (buffer.getContents() && buffer.getSlot() != entry.getSlot())
+        return op.emitOpError("uses the weights of another device");
       if (!buffer.getOffset())
         return buffer.emitOpError("has no offset");
       if (buffer.getSize() == 0 || !seen.insert(buffer).second)
@@ -50,9 +51,9 @@ static LogicalResult verifyEntry(plan::EntryOp entry) {
         overwritten.insert(lost);
       }
     }
-    for (Value value : launch.getBuffers())
-      if (overwritten.contains(value.getDefiningOp()))
-        return launch.emitOpError("uses a buffer that another has overwritten");
+    for (plan::BufferOp buffer : plan::getBuffers(&op))
+      if (overwritten.contains(buffer))
+        return op.emitOpError("uses a buffer that another has overwritten");
   }
   return success();
 }

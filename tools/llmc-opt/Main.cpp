@@ -21,6 +21,15 @@ int main(int argc, char **argv) try {
   cl::opt<bool> floatActivations("float-activations",
                                  cl::desc("Never quantize activations"));
   cl::opt<std::string> cacheFormat("kv", cl::desc("As in llmc compile"));
+  cl::opt<int> ranks("ranks", cl::desc("Devices in a stage"), cl::init(1));
+  cl::list<int> stageLayers("stage-layers", cl::desc("Layers of each stage"),
+                            cl::CommaSeparated);
+  cl::list<double> shares("shares", cl::desc("Each card's part of its stage"),
+                          cl::CommaSeparated);
+  cl::opt<bool> hostEmbedding("host-embedding",
+                              cl::desc("Look tokens up on the host"));
+  cl::opt<int> hostLayers("host-layers", cl::desc("Layers on the host"));
+  cl::opt<int> hostMixtures("host-mixtures", cl::desc("Mixtures on the host"));
 
   compiler::PassOptions options;
   compiler::registerPasses(options);
@@ -33,6 +42,12 @@ int main(int argc, char **argv) try {
   options = {quantBits, quantGroup, floatActivations,
              &targets::findTargets({target}).front()->getGenerator()};
   options.cacheFormat = llm::symbolizeCacheFormat(cacheFormat);
+  options.split = {ranks,
+                   {stageLayers.begin(), stageLayers.end()},
+                   {shares.begin(), shares.end()},
+                   hostEmbedding,
+                   hostLayers,
+                   hostMixtures};
   return mlir::asMainReturnCode(
       mlir::MlirOptMain(argc, argv, input, output, registry));
 } catch (const std::exception &error) {

@@ -110,3 +110,20 @@ kernel.entry tokens 5 logit_rows 1 {
   %3 = llm.attention %q, %k, %k head_size 32 scale 1.0 : !rows, tensor<?x32xf32>
   llm.output %3 : !rows
 }
+
+// Transfers keep their order, and what follows one starts a kernel.
+// CHECK-LABEL: slot 1 {
+// CHECK-NEXT: %[[X:.*]] = kernel.receive 0
+// CHECK-NEXT: %[[Y:.*]]:2 = kernel.fused over logit_rows
+// CHECK-NEXT: kernel.segment
+// CHECK-NEXT: llm.activation relu %[[X]]
+// CHECK-NEXT: llm.activation silu
+// CHECK: kernel.send %[[Y]]#0 as 1
+// CHECK-NEXT: kernel.send %[[Y]]#1 as 2
+kernel.entry tokens 0 logit_rows 0 slot 1 {
+  %x = kernel.receive 0 over logit_rows : !rows
+  %0 = llm.activation relu %x : !rows
+  kernel.send %0 as 1 : !rows
+  %1 = llm.activation silu %0 : !rows
+  kernel.send %1 as 2 : !rows
+}

@@ -68,3 +68,14 @@ kernel.entry tokens 0 logit_rows 7 {
   }
   llm.output %0 : !rows
 }
+
+// CHECK-LABEL: plan.entry tokens 0 logit_rows 0 slot 1
+// CHECK: %[[IN:.*]] = plan.buffer scratch size 256
+// CHECK-NEXT: plan.receive %[[IN]] as 0 rows logit_rows
+// CHECK: plan.launch {{.*}} (%[[IN]], %[[OUT:.*]])
+// CHECK-NEXT: plan.send %[[OUT]] as 1 rows logit_rows
+kernel.entry tokens 0 logit_rows 0 slot 1 {
+  %x = kernel.receive 0 over logit_rows : !rows
+  %0 = llm.activation relu %x : !rows
+  kernel.send %0 as 1 : !rows
+}

@@ -14,10 +14,9 @@
 // CHECK: kernel.entry tokens 0 logit_rows 128
 // CHECK: kernel.entry tokens 0 logit_rows 0
 // CHECK:   llm.embed %[[W]]
-// CHECK-NOT: llm.model
 !matrix = !llm.matrix<16 x 16, #llm.quant<f32>>
-llm.model "m" context 8 {
-  %w = llm.weight "w" : !matrix
+%w = llm.weight "w" : !matrix
+kernel.entry tokens 0 logit_rows 0 {
   %tokens = llm.input tokens
   %x = llm.embed %w[%tokens] : !matrix -> tensor<?x16xf32>
   llm.output %x : tensor<?x16xf32>

@@ -116,3 +116,24 @@ plan.entry tokens 0 logit_rows 0 {
   %b = plan.buffer scratch size 128
   plan.launch @relu[%n] rows %n (%a, %b)
 }
+
+// -----
+
+// A message lands on a buffer that is still to be sent.
+plan.entry tokens 0 logit_rows 0 {
+  %a = plan.buffer scratch size 128 at 0
+  %b = plan.buffer scratch size 128 at 0
+  plan.receive %a as 0 rows tokens
+  plan.receive %b as 1 rows tokens
+  // expected-error @below {{uses a buffer that another has overwritten}}
+  plan.send %a as 2 rows tokens
+}
+
+// -----
+
+%gain = llm.weight "gain" : tensor<32xf32>
+%w = plan.buffer weights size 128 at 0 slot 1 holds %gain : tensor<32xf32>
+plan.entry tokens 0 logit_rows 0 {
+  // expected-error @below {{uses the weights of another device}}
+  plan.send %w as 0 rows tokens
+}

@@ -167,3 +167,9 @@
 %w = llm.weight "w" : !stack
 // expected-error @below {{can share an input only by routes that are not grouped}}
 %0 = kernel.product shared %x, %w by %routes : !blocks, !stack, !routes -> tensor<?x32xf32>
+
+// -----
+
+%x = builtin.unrealized_conversion_cast to tensor<?x8xf32>
+// expected-error @below {{must be as wide as all its parts}}
+%0 = kernel.concat %x, %x : tensor<?x8xf32>, tensor<?x8xf32> -> tensor<?x24xf32>

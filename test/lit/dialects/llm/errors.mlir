@@ -268,3 +268,14 @@ llm.model "m" context 32 {
   // expected-error @below {{reads rows from outside its expert}}
   llm.yield %x : !rows
 }
+
+// -----
+
+// expected-error @below {{takes columns only from within a matrix that has no permutation}}
+%w = llm.weight "w" {columns = array<i64: 33, 64>} : !llm.matrix<8 x 32, #llm.quant<f32>>
+
+// -----
+
+// expected-error @below {{cuts a block of 64 columns}}
+%w = llm.weight "w" {columns = array<i64: 32, 128>}
+    : !llm.matrix<8 x 64, #llm.quant<si4, scales [<f16 per [1, 64]>]>>
