@@ -4,7 +4,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +41,10 @@ def token_arguments(sequences: Sequence[Tokens]) -> list[str]:
     return [word for ids in sequences for word in ("--tokens", ",".join(map(str, ids)))]
 
 
+def is_for_gpus(targets: str) -> bool:
+    return targets.split(",")[0] in GPU_TARGETS
+
+
 @dataclass(frozen=True)
 class Artifact:
     """A compiled model, and what the emulator needs to run it."""
@@ -49,10 +53,14 @@ class Artifact:
     target: str
     temps: Path
 
+    def on(self, *cards: str) -> "Artifact":
+        """The same file, to be run with these emulated cards."""
+        return replace(self, target=",".join(cards))
+
     def run(self, command: str, *arguments: object, emulator=(), **options):
         """`llmc COMMAND FILE ARGUMENTS`. `emulator` holds further flags of llmc-emulate."""
         words = (command, self.path, *arguments)
-        if self.target not in GPU_TARGETS:
+        if not is_for_gpus(self.target):
             return llmc(*words, **options)
         emulator = ("--gpus", self.target, "--ir", self.temps, *emulator)
         return run("llmc-emulate", *emulator, "--", BIN_DIR / "llmc", *words, **options)
@@ -88,7 +96,7 @@ class Compiler:
         if arguments not in self.artifacts:
             folder = Path(tempfile.mkdtemp(prefix=f"{target}-", dir=self.folder))
             artifact = Artifact(folder / "model.llmc", target, folder / "temps")
-            temps = ("--save-temps", artifact.temps) if target in GPU_TARGETS else ()
+            temps = ("--save-temps", artifact.temps) if is_for_gpus(target) else ()
             llmc("compile", *arguments, *temps, "-o", artifact.path)
             self.artifacts[arguments] = artifact
         return self.artifacts[arguments]
