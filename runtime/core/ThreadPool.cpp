@@ -6,8 +6,8 @@
 
 #include <xmmintrin.h>
 
+#include <algorithm>
 #include <chrono>
-#include <system_error>
 
 namespace llmc::runtime {
 namespace {
@@ -22,6 +22,8 @@ constexpr auto politeWait = 1ms;
 /// Returns whether `condition` came true before it was time to sleep.
 template <typename Condition>
 bool spinUntil(Condition condition) {
+  if (condition())
+    return true;
   auto start = std::chrono::steady_clock::now();
   while (true) {
     for (int spin = 0; spin < 32; ++spin) {
@@ -37,32 +39,32 @@ bool spinUntil(Condition condition) {
   }
 }
 
-uint32_t nextTask(uint64_t claims) { return static_cast<uint32_t>(claims); }
-bool hasTask(uint64_t claims) { return nextTask(claims) < claims >> 32; }
-
 } // namespace
 
-// The sleeper counts itself and then reads the condition; the waker writes the
-// condition and then reads the count. All four are sequentially consistent, so
-// at least one side sees the other.
+// The sleeper raises the flag and then reads the condition; the waker writes
+// the condition and then reads the flag. With a fence between on both sides, at
+// least one sees the other.
 template <typename Condition>
-void ThreadPool::Event::sleepUntil(Condition condition) {
+void ThreadPool::Event::sleepUnless(Condition condition) {
   std::unique_lock lock(mutex);
-  ++sleepers;
-  changed.wait(lock, condition);
-  --sleepers;
+  hasSleepers = true;
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (!condition())
+    woken.wait(lock);
 }
 
 void ThreadPool::Event::wake() {
-  if (sleepers == 0)
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (!hasSleepers)
     return;
   // Waits out a sleeper that has read the condition but is not yet asleep.
   mutex.lock();
+  hasSleepers = false;
   mutex.unlock();
-  changed.notify_all();
+  woken.notify_all();
 }
 
-ThreadPool::ThreadPool(uint32_t threads) {
+ThreadPool::ThreadPool(uint32_t threads) : shares(threads) {
   workers.reserve(threads);
   try {
     for (uint32_t thread = 1; thread < threads; ++thread)
@@ -83,43 +85,64 @@ void ThreadPool::stop() {
     worker.join();
 }
 
-void ThreadPool::dispatch(uint32_t tasks, const void *body, Call call) {
-  if (tasks <= 1 || workers.empty()) {
+void ThreadPool::dispatch(uint32_t tasks, const Loop &loop) {
+  uint32_t threads = std::min(tasks, size());
+  if (threads <= 1) {
     for (uint32_t task = 0; task < tasks; ++task)
-      call(body, task, 0);
+      loop.call(loop.body.data(), task, 0);
     return;
   }
-  currentBody = body;
-  currentCall = call;
-  unfinished.store(tasks, std::memory_order_relaxed);
-  loops.store(loops + 1, std::memory_order_relaxed);
-  claims = uint64_t{tasks} << 32;
+  // The caller starts first, so its share is among the longer ones.
+  auto startOf = [&](uint32_t thread) {
+    return thread * (tasks / threads) + std::min(thread, tasks % threads);
+  };
+  for (uint32_t thread = threads; thread-- > 0;) {
+    shares[thread].loop = loop;
+    shares[thread].unclaimed.store({startOf(thread), startOf(thread + 1)},
+                                   std::memory_order_release);
+  }
   started.wake();
 
-  runClaimedTasks(0);
-  auto isDone = [this] { return unfinished == 0; };
+  delegated += tasks - drain(0, 0);
+  auto isDone = [this] { return finished == delegated; };
+  for (uint32_t distance = 1; distance < threads && !isDone(); ++distance)
+    delegated -= drain(0, distance);
   if (!spinUntil(isDone))
-    finished.sleepUntil(isDone);
+    while (!isDone())
+      progressed.sleepUnless(isDone);
 }
 
-void ThreadPool::runClaimedTasks(uint32_t thread) {
+uint32_t ThreadPool::drain(uint32_t thread, uint32_t distance) {
+  auto &[loop, unclaimed] = shares[(thread + distance) % size()];
   uint32_t done = 0;
-  for (uint64_t claim = claims++; hasTask(claim); claim = claims++, ++done)
-    currentCall(currentBody, nextTask(claim), thread);
-  if (done && unfinished.fetch_sub(done) == done)
-    finished.wake();
+  for (Range left = unclaimed; !left.empty(); left = unclaimed) {
+    Range rest = left;
+    uint32_t task = distance == 0 ? rest.begin++ : --rest.end;
+    if (unclaimed.compare_exchange_weak(left, rest)) {
+      loop.call(loop.body.data(), task, thread);
+      ++done;
+    }
+  }
+  return done;
 }
 
 void ThreadPool::work(uint32_t thread) {
-  auto isWanted = [this] { return hasTask(claims) || stopping; };
+  auto isWanted = [&] {
+    return !shares[thread].unclaimed.load().empty() || stopping;
+  };
   while (!stopping) {
-    if (!spinUntil(isWanted)) {
-      // Any new loop ends the sleep, even one that is over by the time this
-      // thread is up: more are likely to follow, and spinning catches them.
-      uint32_t seen = loops;
-      started.sleepUntil([&] { return loops != seen || isWanted(); });
+    // Any new loop ends the sleep, even one that is over by the time this
+    // thread is up: more are likely to follow, and spinning catches them.
+    if (!spinUntil(isWanted))
+      started.sleepUnless(isWanted);
+    for (uint32_t distance = 0; distance < size(); ++distance) {
+      if (uint32_t done = drain(thread, distance)) {
+        finished += done;
+        progressed.wake();
+      }
+      if (isWanted())
+        break;
     }
-    runClaimedTasks(thread);
   }
 }
 
