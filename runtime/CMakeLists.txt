@@ -36,6 +36,7 @@ add_library(llmc-runtime-objects OBJECT
   devices/gpu/Launcher.cpp
   devices/gpu/OpenGpu.cpp
   devices/gpu/Upload.cpp
+  platform/ControlGroups.cpp
   platform/${CMAKE_SYSTEM_NAME}.cpp)
 target_include_directories(llmc-runtime-objects PUBLIC include)
 target_link_libraries(llmc-runtime-objects

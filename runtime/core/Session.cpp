@@ -12,6 +12,8 @@ static llmc_session_options withThreads(llmc_session_options options) {
   if (!options.threads)
     options.threads = platform::countPhysicalCores();
   checkLimit("threads", options.threads, LLMC_MAX_THREADS);
+  // More would only take turns, and hold up the others while they wait.
+  options.threads = std::min(options.threads, platform::countProcessors());
   return options;
 }
 

@@ -96,7 +96,7 @@ void ThreadPool::dispatch(uint32_t tasks, const Loop &loop) {
   auto startOf = [&](uint32_t thread) {
     return thread * (tasks / threads) + std::min(thread, tasks % threads);
   };
-  for (uint32_t thread = threads; thread-- > 0;) {
+  for (uint32_t thread = 0; thread < threads; ++thread) {
     shares[thread].loop = loop;
     shares[thread].unclaimed.store({startOf(thread), startOf(thread + 1)},
                                    std::memory_order_release);

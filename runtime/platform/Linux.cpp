@@ -1,6 +1,7 @@
 // The platform on Linux.
 
 #include "runtime/core/Arithmetic.h"
+#include "runtime/platform/ControlGroups.h"
 #include "runtime/platform/Platform.h"
 
 #include <dlfcn.h>
@@ -12,10 +13,11 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstring>
 #include <fstream>
 #include <set>
 #include <system_error>
-#include <thread>
+#include <vector>
 
 namespace llmc::runtime::platform {
 namespace {
@@ -81,21 +83,28 @@ void makeExecutable(std::span<std::byte> code) {
     refuse();
 }
 
-uint32_t countPhysicalCores() {
+/// For each processor that this thread may run on, the name of its core.
+static std::vector<std::string> listCores() {
   cpu_set_t allowed;
+  // This fails on a machine with more processors than the set holds.
   if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
-    return std::max(1U, std::thread::hardware_concurrency());
-  std::set<std::string> cores;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (!CPU_ISSET(cpu, &allowed))
-      continue;
-    std::string siblings = std::to_string(cpu);
-    std::ifstream(concatenate("/sys/devices/system/cpu/cpu", cpu,
-                              "/topology/thread_siblings_list")) >>
-        siblings;
-    cores.insert(siblings);
-  }
-  return cores.size();
+    std::memset(&allowed, 0xff, sizeof allowed);
+  std::vector<std::string> cores;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu)
+    if (CPU_ISSET(cpu, &allowed))
+      std::ifstream(concatenate("/sys/devices/system/cpu/cpu", cpu,
+                                "/topology/thread_siblings_list")) >>
+          cores.emplace_back(std::to_string(cpu));
+  return cores;
+}
+
+uint32_t countProcessors() {
+  return std::min<size_t>(listCores().size(), readProcessorQuota());
+}
+
+uint32_t countPhysicalCores() {
+  std::vector<std::string> cores = listCores();
+  return std::set(cores.begin(), cores.end()).size();
 }
 
 const char *const cudaLibrary = "libcuda.so.1";

@@ -44,6 +44,9 @@ Pages mapZeros(uint64_t size, Charge charge);
 /// Lets pages from `mapZeros` be read and executed, and no longer written.
 void makeExecutable(std::span<std::byte> code);
 
+/// The most threads that the system lets this process run at once.
+uint32_t countProcessors();
+
 /// The cores that this thread may run on, not counting their SMT siblings.
 uint32_t countPhysicalCores();
 

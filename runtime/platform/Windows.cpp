@@ -87,6 +87,10 @@ void makeExecutable(std::span<std::byte> code) {
     refuse();
 }
 
+uint32_t countProcessors() {
+  return GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
+}
+
 uint32_t countPhysicalCores() {
   // Both calls speak of this thread's group of at most 64 processors.
   DWORD_PTR allowed = 0, all = 0;
