@@ -23,6 +23,7 @@ add_library(llmc-runtime-objects OBJECT
   core/Results.cpp
   core/Sampler.cpp
   core/Session.cpp
+  core/Shortlist.cpp
   core/ThreadPool.cpp
   core/Validate.cpp
   devices/DeviceRequest.cpp

@@ -2,8 +2,7 @@
 
 #include "runtime/core/Sampler.h"
 
-#include "runtime/core/Arithmetic.h"
-#include "runtime/core/Logits.h"
+#include "runtime/core/Error.h"
 #include "runtime/core/Random.h"
 
 #include <algorithm>
@@ -12,6 +11,8 @@
 
 namespace llmc::runtime {
 namespace {
+
+using schema::fullWeight;
 
 void checkSettings(const llmc_sampling &settings) {
   auto check = [](float value, float least, float most, const char *rule) {
@@ -33,8 +34,7 @@ void checkSettings(const llmc_sampling &settings) {
 } // namespace
 
 Sampler::Sampler(const llmc_sampling &settings, uint32_t vocabulary)
-    : settings(settings), history(vocabulary),
-      blockMaxima(ceilDivide(vocabulary, logitBlock)) {
+    : settings(settings), history(vocabulary) {
   checkSettings(settings);
 }
 
@@ -53,16 +53,9 @@ void Sampler::checkVocabulary(size_t vocabulary) const {
 
 int32_t Sampler::sample(std::span<const float> logits) {
   checkVocabulary(logits.size());
-  logits = penalize(logits);
-  int32_t token = findLikeliest(logits);
-  if (settings.temperature > 0) {
-    uint64_t total = hasTopK() ? gatherTopK(logits, logits[token])
-                               : gatherAll(logits, logits[token]);
-    if (settings.top_p < 1)
-      keepLikeliest(std::ceil(double{settings.top_p} * total),
-                    [](const Candidate &each) { return each.weight; });
+  int32_t token = shortlist.start(penalize(logits));
+  if (settings.temperature > 0)
     token = draw();
-  }
   record(token);
   return token;
 }
@@ -119,79 +112,6 @@ std::span<const float> Sampler::penalize(std::span<const float> logits) {
   return penalized;
 }
 
-int32_t Sampler::findLikeliest(std::span<const float> logits) {
-  findBlockMaxima(logits, blockMaxima.data());
-  auto best = std::ranges::max_element(blockMaxima);
-  auto block = logits.subspan((best - blockMaxima.begin()) * logitBlock);
-  return std::ranges::find(block, *best) - logits.begin();
-}
-
-uint64_t Sampler::gatherTopK(std::span<const float> logits, float maximum) {
-  // k logits reach the kth greatest block maximum, so few blocks need a look.
-  float floor = -FLT_MAX;
-  if (settings.top_k <= blockMaxima.size()) {
-    rankedMaxima = blockMaxima;
-    auto kth = rankedMaxima.end() - settings.top_k;
-    std::ranges::nth_element(rankedMaxima, kth);
-    floor = *kth;
-  }
-  candidates.clear();
-  for (size_t block = 0; block < blockMaxima.size(); ++block) {
-    if (blockMaxima[block] < floor)
-      continue;
-    size_t end = std::min((block + 1) * logitBlock, logits.size());
-    for (size_t token = block * logitBlock; token < end; ++token)
-      if (logits[token] >= floor)
-        candidates.push_back({logits[token], static_cast<int32_t>(token), 0});
-  }
-  keepLikeliest(settings.top_k, [](const Candidate &) { return 1; });
-
-  uint64_t total = 0;
-  for (Candidate &each : candidates)
-    total +=
-        weigh({&each.logit, 1}, maximum, settings.temperature, &each.weight);
-  return total;
-}
-
-uint64_t Sampler::gatherAll(std::span<const float> logits, float maximum) {
-  weights.resize(logits.size());
-  uint64_t total = weigh(logits, maximum, settings.temperature, weights.data());
-  uint32_t floor = leastCandidate(total);
-  candidates.clear();
-  for (size_t token = 0; token < logits.size(); ++token)
-    if (weights[token] >= floor)
-      candidates.push_back(
-          {logits[token], static_cast<int32_t>(token), weights[token]});
-  return total;
-}
-
-template <typename Measure>
-void Sampler::keepLikeliest(uint64_t target, Measure measure) {
-  auto isLikelier = [](const Candidate &lhs, const Candidate &rhs) {
-    return lhs.logit != rhs.logit ? lhs.logit > rhs.logit
-                                  : lhs.token < rhs.token;
-  };
-  // Bisects for the last one to keep, partitioning only the half in doubt.
-  ranked = candidates;
-  std::span<Candidate> doubtful = ranked;
-  while (doubtful.size() > 1) {
-    size_t half = doubtful.size() / 2;
-    std::ranges::nth_element(doubtful, doubtful.begin() + half, isLikelier);
-    uint64_t upper = 0;
-    for (const Candidate &each : doubtful.first(half))
-      upper += measure(each);
-    if (upper >= target) {
-      doubtful = doubtful.first(half);
-    } else {
-      doubtful = doubtful.subspan(half);
-      target -= upper;
-    }
-  }
-  std::erase_if(candidates, [&](const Candidate &each) {
-    return isLikelier(doubtful.front(), each);
-  });
-}
-
 uint32_t Sampler::leastWeight() const {
   return std::max(1.0, std::ceil(double{settings.min_p} * fullWeight));
 }
@@ -204,17 +124,18 @@ uint32_t Sampler::leastCandidate(uint64_t total) const {
 }
 
 int32_t Sampler::draw() {
-  std::erase_if(candidates, [least = leastWeight()](const Candidate &each) {
-    return each.weight < least;
-  });
-  uint64_t total = 0;
-  for (const Candidate &each : candidates)
-    total += each.weight;
-  uint64_t point = __uint128_t{randomAt(settings.seed, draws)} * total >> 64;
-  auto chosen = candidates.begin();
-  for (; point >= chosen->weight; ++chosen)
-    point -= chosen->weight;
-  return chosen->token;
+  shortlist.setTemperature(settings.temperature);
+  if (hasTopK())
+    shortlist.keepLikeliest(settings.top_k);
+  // Top-p is a share of what top-k keeps, min-p's victims included.
+  if (settings.top_p == 1)
+    shortlist.keepHeavy(leastWeight());
+  uint64_t total = shortlist.weigh();
+  if (settings.top_p < 1) {
+    shortlist.keepHeavy(leastCandidate(total));
+    shortlist.keepWeight(std::ceil(double{settings.top_p} * total));
+  }
+  return shortlist.draw(randomAt(settings.seed, draws));
 }
 
 } // namespace llmc::runtime

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "llmc/llmc.h"
-#include "runtime/schema/Sampling.h"
+#include "runtime/core/Shortlist.h"
 
 #include <span>
 #include <vector>
@@ -28,11 +28,6 @@ public:
   void record(int32_t token);
 
 private:
-  struct Candidate {
-    float logit;
-    int32_t token;
-    uint32_t weight;
-  };
   struct History {
     bool seen = false;
     uint32_t picks = 0;
@@ -41,15 +36,6 @@ private:
   bool hasPenalties() const;
   bool hasTopK() const;
   std::span<const float> penalize(std::span<const float> logits);
-  int32_t findLikeliest(std::span<const float> logits);
-  // These two fill `candidates`, and return the weight that top-p is a share
-  // of: that of the top k tokens, or of all.
-  uint64_t gatherTopK(std::span<const float> logits, float maximum);
-  uint64_t gatherAll(std::span<const float> logits, float maximum);
-  /// Keeps the fewest of the likeliest candidates whose `measure`s add up to
-  /// `target`.
-  template <typename Measure>
-  void keepLikeliest(uint64_t target, Measure measure);
   uint32_t leastWeight() const;
   /// The least weight that top-p or min-p can keep, if all weigh `total` or
   /// more.
@@ -63,13 +49,7 @@ private:
 
   // Working memory, kept from one token to the next.
   std::vector<float> penalized;
-  std::vector<float> blockMaxima;
-  std::vector<float> rankedMaxima;
-  std::vector<uint32_t> weights;
-  /// Always in order of id: the order that `std::nth_element` leaves differs
-  /// between libraries, and would change the draw.
-  std::vector<Candidate> candidates;
-  std::vector<Candidate> ranked;
+  Shortlist shortlist;
 };
 
 } // namespace llmc::runtime

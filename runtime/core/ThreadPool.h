@@ -33,15 +33,15 @@ public:
   /// be copied: a small one reaches a worker in the cache line of its tasks.
   template <typename Body>
   void run(uint32_t tasks, const Body &body) {
-    if constexpr (sizeof(Body) > sizeof(Loop::body) || alignof(Body) > alignof(Loop) ||
+    if constexpr (sizeof(Body) > sizeof(Loop::body) ||
+                  alignof(Body) > alignof(Loop) ||
                   !std::is_trivially_copyable_v<Body>) {
       run(tasks, std::cref(body));
     } else {
-      Loop loop{
-          .call = [](const void *erased, uint32_t task,
-                     uint32_t thread) noexcept {
-            (*static_cast<const Body *>(erased))(task, thread);
-          }};
+      Loop loop{.call = [](const void *erased, uint32_t task,
+                           uint32_t thread) noexcept {
+        (*static_cast<const Body *>(erased))(task, thread);
+      }};
       new (loop.body.data()) Body(body);
       dispatch(tasks, loop);
     }
