@@ -16,10 +16,13 @@ static void addOptions(CLI::App &app, Options &options) {
   auto absolute = [](const std::string &path) {
     return fs::absolute(path).string();
   };
+  auto addList = [&](const char *name, auto &list, const char *description) {
+    return app.add_option(name, list, description)
+        ->delimiter(',')
+        ->allow_extra_args(false);
+  };
 
-  app.add_option("--gpus", options.gpus, "The cards; none if left out")
-      ->delimiter(',')
-      ->allow_extra_args(false)
+  addList("--gpus", options.gpus, "The cards; none if left out")
       ->check(CLI::IsMember(targets));
   app.add_option("--ir", options.irDirectory, "What --save-temps wrote")
       ->transform(absolute)
@@ -36,8 +39,17 @@ static void addOptions(CLI::App &app, Options &options) {
       ->delimiter('.')
       ->type_name("MAJOR.MINOR")
       ->default_str("6.2");
-  app.add_option("--memory", options.memoryBytes, "Memory of each card")
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true));
+  CLI::AsSizeValue size(/*kb_is_1000=*/true);
+  addList("--memory", options.memoryBytes, "Memory of all cards, or of each")
+      ->transform(size);
+  addList("--held", options.heldBytes, "How much of it other programs hold")
+      ->transform(size);
+  addList("--integrated", options.integrated, "Which cards are part of a CPU");
+  app.add_flag("--hollow", options.isHollow,
+               "Keep no bytes and run no kernels");
+  app.add_option("--allocations", options.allocationFile,
+                 "List each card's allocations in a file")
+      ->transform(absolute);
   app.add_option("--processors", options.processors,
                  "Multiprocessors of each card");
   app.add_flag("--no-graphs", options.refusesGraphs,
@@ -70,6 +82,9 @@ int main(int argc, char **argv) try {
   app.add_option("command", command, "What to run, after --")->required();
   try {
     app.parse(argc, argv);
+    for (size_t sizes : {options.memoryBytes.size(), options.heldBytes.size()})
+      if (sizes > 1 && sizes != options.gpus.size())
+        throw CLI::ValidationError("give one size, or one for each of --gpus");
   } catch (const CLI::ParseError &error) {
     return app.exit(error) == 0 ? 0 : 2;
   }

@@ -3,27 +3,31 @@
 #include "test/emulator/device/DeviceMemory.h"
 
 #include <fmt/format.h>
+#include <utility>
 
 namespace llmc::emulator {
 
-DeviceMemory::DeviceMemory(unsigned card, uint64_t capacity)
-    : base(uint64_t{1} << 62 | uint64_t{card} << 56), capacity(capacity) {}
+DeviceMemory::DeviceMemory(unsigned card, uint64_t capacity, uint64_t held)
+    : base(uint64_t{1} << 62 | uint64_t{card} << 56), capacity(capacity),
+      used(std::min(held, capacity)) {}
 
-uint64_t DeviceMemory::allocate(uint64_t size) {
+uint64_t DeviceMemory::allocate(uint64_t size, bool isHollow) {
   if (size > freeBytes())
     return 0;
   used += size;
   uint64_t index = allocations.size();
-  allocations.emplace_back(size, poison);
+  allocations.emplace_back(isHollow ? 0 : size, poison);
+  sizes.push_back(size);
   return base + (index << offsetBits) + start;
 }
 
-bool DeviceMemory::release(uint64_t address) {
-  if (offsetOf(address) != 0 || !find(address, 1))
-    return false;
-  std::vector<std::byte> bytes = std::move(allocations[indexOf(address)]);
-  used -= bytes.size();
-  return true;
+uint64_t DeviceMemory::release(uint64_t address) {
+  uint64_t index = indexOf(address);
+  if (offsetOf(address) != 0 || index >= allocations.size())
+    return 0;
+  allocations[index] = std::vector<std::byte>();
+  used -= sizes[index];
+  return std::exchange(sizes[index], 0);
 }
 
 std::string DeviceMemory::describe(uint64_t address, uint64_t size) const {

@@ -19,12 +19,13 @@ constexpr std::byte poison{0xff};
 /// search. Addresses are never reused.
 class DeviceMemory {
 public:
-  DeviceMemory(unsigned card, uint64_t capacity);
+  /// Other programs hold `held` bytes of the capacity.
+  DeviceMemory(unsigned card, uint64_t capacity, uint64_t held = 0);
 
-  /// Returns 0 when the card is full.
-  uint64_t allocate(uint64_t size);
-  /// Returns whether a live allocation started at the address.
-  bool release(uint64_t address);
+  /// Returns 0 when the card is full. A hollow allocation is only counted.
+  uint64_t allocate(uint64_t size, bool isHollow = false);
+  /// Returns its size, or 0 if no live allocation started at the address.
+  uint64_t release(uint64_t address);
 
   /// Where the bytes are kept, or null unless one allocation holds them all.
   std::byte *find(uint64_t address, uint64_t size) {
@@ -69,9 +70,10 @@ private:
     return address % (uint64_t{1} << offsetBits) - start;
   }
 
-  uint64_t base, capacity, used = 0;
+  uint64_t base, capacity, used;
   /// Empty once freed.
   std::vector<std::vector<std::byte>> allocations;
+  std::vector<uint64_t> sizes;
 };
 
 } // namespace llmc::emulator

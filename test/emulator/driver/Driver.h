@@ -12,8 +12,11 @@ namespace llmc::emulator {
 
 struct Driver {
   explicit Driver(Vendor vendor)
-      : options(Options::fromEnvironment()), cards(options.cardsOf(vendor)),
-        gpus(cards.size()) {}
+      : options(Options::fromEnvironment()),
+        indices(options.findVisible(vendor)), gpus(indices.size()) {
+    for (unsigned index : indices)
+      cards.push_back(options.cardAt(index));
+  }
 
   bool has(int device) const {
     return static_cast<size_t>(device) < cards.size();
@@ -23,12 +26,15 @@ struct Driver {
   }
   Gpu &open(int device) {
     if (!gpus[device])
-      gpus[device] = std::make_unique<Gpu>(cards[device], device, options);
+      gpus[device] =
+          std::make_unique<Gpu>(cards[device], indices[device], options);
     return *gpus[device];
   }
 
   Options options;
-  const std::vector<Card> cards;
+  /// Where each visible card stands in `options.gpus`.
+  const std::vector<unsigned> indices;
+  std::vector<Card> cards;
   /// Null while a card has no context.
   std::vector<std::unique_ptr<Gpu>> gpus;
   bool isInitialized = false;

@@ -11,28 +11,44 @@
 
 namespace llmc::emulator {
 
+static uint64_t sizeFor(unsigned index, const std::vector<uint64_t> &sizes,
+                        uint64_t otherwise) {
+  return sizes.empty() ? otherwise : sizes[sizes.size() == 1 ? 0 : index];
+}
+
+static void appendLine(const std::string &file, const std::string &line) {
+  if (!file.empty())
+    std::ofstream(file, std::ios::app) << line << '\n';
+}
+
 Gpu::Gpu(const Card &card, unsigned index, const Options &options)
-    : card(card),
-      memory(index, options.memoryBytes ? options.memoryBytes
-                                        : uint64_t{card.memoryGiB} << 30),
-      options(options), block(memory, options.seed) {}
+    : card(card), memory(index,
+                         sizeFor(index, options.memoryBytes,
+                                 uint64_t{card.memoryGiB} << 30),
+                         sizeFor(index, options.heldBytes, 0)),
+      index(index), options(options), block(memory, options.seed) {}
 
 void Gpu::log(const std::string &line) const {
-  if (!options.logFile.empty())
-    std::ofstream(options.logFile, std::ios::app) << line << '\n';
+  appendLine(options.logFile, line);
 }
 
 Result Gpu::allocate(uint64_t *address, size_t size) {
   if (size == 0)
     return Result::InvalidValue;
-  *address = memory.allocate(size);
-  return *address ? Result::Success : Result::OutOfMemory;
+  *address = memory.allocate(size, options.isHollow);
+  if (!*address)
+    return Result::OutOfMemory;
+  appendLine(options.allocationFile,
+             fmt::format("allocate {} {}", index, size));
+  return Result::Success;
 }
 
 Result Gpu::release(uint64_t address) {
   synchronizeAll();
-  if (!memory.release(address))
+  uint64_t size = memory.release(address);
+  if (!size)
     stop("frees {:#x}, where no allocation starts", address);
+  appendLine(options.allocationFile, fmt::format("free {} {}", index, size));
   return Result::Success;
 }
 
@@ -70,28 +86,31 @@ void Gpu::checkHostBytes(const void *pointer, size_t size) const {
 
 Result Gpu::upload(uint64_t to, const void *from, size_t size, Stream *stream) {
   checkHostBytes(from, size);
-  return enqueue(stream,
-                 [=, this] { std::memcpy(deviceBytes(to, size), from, size); });
+  return enqueueAccess(
+      stream, [=, this] { std::memcpy(deviceBytes(to, size), from, size); });
 }
 
 Result Gpu::download(void *to, uint64_t from, size_t size, Stream *stream) {
   checkHostBytes(to, size);
   return enqueue(stream, [=, this] {
     log(fmt::format("download {}", size));
-    std::memcpy(to, deviceBytes(from, size), size);
+    if (options.isHollow)
+      std::memset(to, 0, size);
+    else
+      std::memcpy(to, deviceBytes(from, size), size);
   });
 }
 
 Result Gpu::copy(uint64_t to, uint64_t from, size_t size, Stream *stream) {
   if (to < from + size && from < to + size)
     stop("a copy of {} bytes overlaps itself", size);
-  return enqueue(stream, [=, this] {
+  return enqueueAccess(stream, [=, this] {
     std::memcpy(deviceBytes(to, size), deviceBytes(from, size), size);
   });
 }
 
 Result Gpu::fill(uint64_t address, uint8_t value, size_t size, Stream *stream) {
-  return enqueue(stream, [=, this] {
+  return enqueueAccess(stream, [=, this] {
     std::memset(deviceBytes(address, size), value, size);
   });
 }
@@ -110,7 +129,12 @@ Result Gpu::destroyStream(Stream *stream) {
 Result Gpu::enqueue(Stream *stream, std::function<void()> work) {
   std::optional<Work> &capture = streams.get(stream).capture;
   (capture ? *capture : stream->queue).push_back(std::move(work));
+  stream->endsInLaunch = false;
   return Result::Success;
+}
+
+Result Gpu::enqueueAccess(Stream *stream, std::function<void()> work) {
+  return options.isHollow ? Result::Success : enqueue(stream, std::move(work));
 }
 
 Result Gpu::synchronize(Stream *stream) {
@@ -169,6 +193,10 @@ Result Gpu::loadModule(Module **module, const void *data) {
   Image image(data);
   if (Result result = image.check(card, options); result != Result::Success)
     return result;
+  if (options.isHollow) {
+    *module = modules.create();
+    return Result::Success;
+  }
   std::filesystem::path path = image.findFile(options.irDirectory);
   log("load " + path.filename().string());
   *module =
@@ -186,7 +214,7 @@ Result Gpu::unloadModule(Module *module) {
 
 Result Gpu::getFunction(Function **function, Module *module, const char *name) {
   Kernel *kernel = modules.get(module).find(name);
-  if (!kernel)
+  if (!kernel && !options.isHollow)
     return Result::NotFound;
   *function = functions.create(module, kernel, card.defaultSharedKiB * 1024);
   return Result::Success;
@@ -202,6 +230,8 @@ Result Gpu::allowSharedMemory(Function *function, unsigned bytes) {
 Result Gpu::launch(Function *function, Shape grid, Shape threads,
                    unsigned sharedBytes, Stream *stream, void **arguments) {
   auto [module, kernel, maxSharedBytes] = functions.get(function);
+  if (options.isHollow)
+    return Result::Success;
   if (grid.y != 1 || grid.z != 1 || threads.y != 1 || threads.z != 1)
     stop("kernel {}: only launches in one dimension are emulated",
          kernel->name);
@@ -216,7 +246,9 @@ Result Gpu::launch(Function *function, Shape grid, Shape threads,
          kernel->name, sharedBytes, maxSharedBytes);
   Launch launch =
       module->prepare(*kernel, grid.x, threads.x, sharedBytes, arguments);
-  return enqueue(stream, [this, launch] { run(launch); });
+  enqueue(stream, [this, launch] { run(launch); });
+  stream->endsInLaunch = true;
+  return Result::Success;
 }
 
 void Gpu::run(const Launch &launch) {
@@ -240,6 +272,8 @@ Result Gpu::allowOverlap(Stream *stream) {
     stop("a launch cannot overlap another on {}", card.target);
   if (streams.get(stream).capture && options.nvidiaRelease().cuda < 123)
     stop("a graph cannot hold an overlapped launch before CUDA 12.3");
+  if (!stream->endsInLaunch && !options.isHollow)
+    stop("a launch can overlap only a kernel that comes just before it");
   return enqueue(stream, [this] { log("overlap"); });
 }
 
@@ -247,6 +281,7 @@ Result Gpu::beginCapture(Stream *stream) {
   if (streams.get(stream).capture)
     stop("captures a stream that is being captured");
   stream->capture.emplace();
+  stream->endsInLaunch = false;
   return Result::Success;
 }
 

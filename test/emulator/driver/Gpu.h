@@ -21,6 +21,8 @@ using Work = std::deque<std::function<void()>>;
 struct Stream {
   Work queue;
   std::optional<Work> capture;
+  /// Whether the last thing that was queued or captured is a kernel.
+  bool endsInLaunch = false;
 };
 
 struct Event {
@@ -78,6 +80,7 @@ struct Shape {
 /// Each method is the driver call of a like name.
 class Gpu {
 public:
+  /// `index` is its place in `options.gpus`.
   Gpu(const Card &card, unsigned index, const Options &options);
 
   Result allocate(uint64_t *address, size_t size);
@@ -123,12 +126,15 @@ public:
 
 private:
   Result enqueue(Stream *stream, std::function<void()> work);
+  /// For work on the card's memory, which a hollow card leaves out.
+  Result enqueueAccess(Stream *stream, std::function<void()> work);
   void run(const Launch &launch);
   void synchronizeAll();
   std::byte *deviceBytes(uint64_t address, size_t size);
   void checkHostBytes(const void *pointer, size_t size) const;
   void log(const std::string &line) const;
 
+  unsigned index;
   const Options &options;
   Block block;
   std::map<const std::byte *, std::vector<std::byte>> pinned;

@@ -7,11 +7,11 @@ using namespace llmc::emulator;
 #ifdef LLMC_EMULATE_HIP
 #define LLMC_CALL(cuda, hip) LLMC_EXPORT Result hip
 constexpr Vendor vendor = Vendor::Amd;
-enum Attribute { Major = 23, Minor = 61, Processors = 63 };
+enum Attribute { Major = 23, Minor = 61, Processors = 63, Integrated = 16 };
 #else
 #define LLMC_CALL(cuda, hip) LLMC_EXPORT Result cuda
 constexpr Vendor vendor = Vendor::Nvidia;
-enum Attribute { Major = 75, Minor = 76, Processors = 16 };
+enum Attribute { Major = 75, Minor = 76, Processors = 16, Integrated = 18 };
 #endif
 
 /// Never destroyed, since a program may call it from its own destructors.
@@ -64,6 +64,9 @@ LLMC_CALL(cuDeviceGetAttribute, hipDeviceGetAttribute)
     *value = driver().cards[device].minor;
   else if (attribute == Processors)
     *value = driver().processorsOf(device);
+  else if (attribute == Integrated)
+    *value = std::ranges::count(driver().options.integrated,
+                                driver().indices[device]) != 0;
   else
     stop("device attribute {} is not emulated", attribute);
   return Result::Success;

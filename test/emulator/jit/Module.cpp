@@ -149,6 +149,7 @@ Module::Module(const std::filesystem::path &path, bool counts)
       kernels.emplace(function.getName(), describe(function));
 }
 
+Module::Module() = default;
 Module::~Module() = default;
 
 Kernel *Module::find(const std::string &name) {

@@ -20,6 +20,8 @@ struct Kernel {
 
 class Module {
 public:
+  /// Has no kernels.
+  Module();
   /// With `counts`, its kernels feed their block's counters.
   explicit Module(const std::filesystem::path &path, bool counts = false);
   ~Module();

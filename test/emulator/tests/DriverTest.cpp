@@ -59,7 +59,7 @@ struct Driver : testing::Test {
 
   static constexpr size_t bytes = 128;
   std::string image = ptx("8.0", "sm_86");
-  Options options{.irDirectory = testDirectory(), .memoryBytes = 1 << 20};
+  Options options{.irDirectory = testDirectory(), .memoryBytes = {1 << 20}};
   Gpu gpu{cardOf("sm_86"), 0, options};
   Module *module;
   Function *function;
@@ -95,6 +95,12 @@ TEST_F(Driver, AwaitingAnEventDoesOnlyTheWorkBeforeIt) {
 
 TEST_F(Driver, OnlySm90OverlapsLaunches) {
   EXPECT_STOPS(gpu.allowOverlap(stream), "cannot overlap another on sm_86");
+}
+
+TEST_F(Driver, ALaunchOverlapsOnlyAKernel) {
+  Gpu hopper(cardOf("sm_90"), 1, options);
+  hopper.createStream(&stream);
+  EXPECT_STOPS(hopper.allowOverlap(stream), "only a kernel");
 }
 
 TEST_F(Driver, AGraphKeepsItsArgumentsAndRunsOnlyWhenLaunched) {
