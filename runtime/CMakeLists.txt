@@ -27,9 +27,12 @@ add_library(llmc-runtime-objects OBJECT
   core/ThreadPool.cpp
   core/Validate.cpp
   devices/DeviceRequest.cpp
-  devices/NativeTargets.cpp
   devices/OpenDevice.cpp
   devices/cpu/CpuDevice.cpp
+  devices/cpu/CpuFeatures.cpp
+  devices/doctor/Diagnosis.cpp
+  devices/doctor/Machine.cpp
+  devices/doctor/Targets.cpp
   devices/gpu/CudaDriver.cpp
   devices/gpu/Driver.cpp
   devices/gpu/GpuDevice.cpp
@@ -40,6 +43,16 @@ add_library(llmc-runtime-objects OBJECT
   platform/ControlGroups.cpp
   platform/${CMAKE_SYSTEM_NAME}.cpp)
 target_include_directories(llmc-runtime-objects PUBLIC include)
+if(WIN32)
+  target_sources(llmc-runtime-objects PRIVATE devices/doctor/WindowsSurvey.cpp)
+else()
+  target_sources(llmc-runtime-objects PRIVATE
+    devices/doctor/linux/Access.cpp
+    devices/doctor/linux/Amd.cpp
+    devices/doctor/linux/Gaudi.cpp
+    devices/doctor/linux/Nvidia.cpp
+    devices/doctor/linux/Tree.cpp)
+endif()
 target_link_libraries(llmc-runtime-objects
   PUBLIC llmc-footprint Threads::Threads ${CMAKE_DL_LIBS})
 # A fused multiply-add would make sampling depend on the build.

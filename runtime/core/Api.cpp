@@ -6,7 +6,7 @@
 #include "runtime/core/Guard.h"
 #include "runtime/core/Sampler.h"
 #include "runtime/core/Session.h"
-#include "runtime/devices/NativeTargets.h"
+#include "runtime/devices/doctor/Machine.h"
 
 using namespace llmc::runtime;
 
@@ -24,7 +24,28 @@ struct llmc_sampler {
   Sampler sampler;
 };
 
+struct llmc_machine : Machine {
+  using Machine::Machine;
+};
+
 namespace {
+
+/// An artifact in the caller's memory.
+struct BorrowedArtifact : Artifact {
+  using Artifact::Artifact;
+  ~BorrowedArtifact() {
+    if (release)
+      release(user);
+  }
+
+  void (*release)(void *user) = nullptr;
+  void *user = nullptr;
+};
+
+template <typename Struct>
+Struct orZeros(const Struct *given) {
+  return given ? *given : Struct{};
+}
 
 void handOut(Bytes bytes, const void **data, size_t *size) {
   *data = bytes.data();
@@ -51,11 +72,28 @@ llmc_status llmc_artifact_open(const char *path, llmc_artifact **artifact) {
   });
 }
 
+llmc_status llmc_artifact_open_memory(const void *data, size_t size,
+                                      void (*release)(void *user), void *user,
+                                      llmc_artifact **artifact) {
+  return guard({data, artifact}, [&] {
+    if (release && reinterpret_cast<uintptr_t>(data) % LLMC_MEMORY_ALIGNMENT)
+      fail(LLMC_INVALID_ARGUMENT,
+           "an artifact that is used in place must start at a multiple of ",
+           int{LLMC_MEMORY_ALIGNMENT},
+           " bytes; align it, or pass no `release` to have it copied");
+    auto file = std::make_shared<BorrowedArtifact>(
+        Bytes(static_cast<const std::byte *>(data), size), /*copies=*/!release);
+    *artifact = new llmc_artifact{file};
+    file->release = release;
+    file->user = user;
+  });
+}
+
 void llmc_artifact_free(llmc_artifact *artifact) { delete artifact; }
 
 const llmc_artifact_info *
 llmc_artifact_get_info(const llmc_artifact *artifact) {
-  return &artifact->info.get();
+  return artifact ? &artifact->info.get() : nullptr;
 }
 
 llmc_status llmc_artifact_get_text(const llmc_artifact *artifact,
@@ -86,16 +124,23 @@ llmc_status llmc_artifact_get_image(const llmc_artifact *artifact,
 llmc_status llmc_session_create(const llmc_artifact *artifact,
                                 const llmc_session_options *options,
                                 llmc_session **session) {
+  return llmc_session_create_monitored(artifact, options, nullptr, session);
+}
+
+llmc_status llmc_session_create_monitored(const llmc_artifact *artifact,
+                                          const llmc_session_options *options,
+                                          const llmc_monitor *monitor,
+                                          llmc_session **session) {
   return guard({artifact, session}, [&] {
-    *session = new llmc_session(artifact->file,
-                                options ? *options : llmc_session_options{});
+    *session = new llmc_session(artifact->file, orZeros(options),
+                                Host(orZeros(monitor)));
   });
 }
 
 void llmc_session_free(llmc_session *session) { delete session; }
 
 const llmc_session_info *llmc_session_get_info(const llmc_session *session) {
-  return &session->info();
+  return session ? &session->info() : nullptr;
 }
 
 llmc_status llmc_sequence_create(llmc_session *session,
@@ -212,5 +257,27 @@ llmc_status llmc_step_and_sample(llmc_session *session,
       unwrapped.push_back(handle ? &handle->sampler : nullptr);
     session->stepAndSample({inputs, inputCount}, unwrapped,
                            {tokens, inputCount});
+  });
+}
+
+llmc_status llmc_machine_examine(const char *root, llmc_machine **machine) {
+  return guard({machine},
+               [&] { *machine = new llmc_machine(root ? root : "/"); });
+}
+
+void llmc_machine_free(llmc_machine *machine) { delete machine; }
+
+const llmc_machine_info *llmc_machine_get_info(const llmc_machine *machine) {
+  return machine ? &machine->info() : nullptr;
+}
+
+llmc_status llmc_machine_check(const llmc_machine *machine,
+                               const llmc_artifact *artifact,
+                               const llmc_session_options *options,
+                               const char **verdict) {
+  return guard({machine, artifact, verdict}, [&] {
+    thread_local std::string text;
+    text = machine->check(artifact->file, orZeros(options));
+    *verdict = text.c_str();
   });
 }

@@ -5,7 +5,6 @@
 #include "runtime/core/Arithmetic.h"
 #include "runtime/core/Random.h"
 #include "runtime/core/Validate.h"
-#include "runtime/schema/Format.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -53,8 +52,25 @@ void writeFills(const schema::Segment &segment, uint64_t offset,
 } // namespace
 
 Artifact::Artifact(std::string path)
-    : filePath(std::move(path)), file(Mapping::ofFile(filePath)) {
+    : filePath(std::move(path)), file(Mapping::ofFile(filePath)),
+      contents(file.bytes()) {
+  open();
+}
+
+Artifact::Artifact(Bytes bytes, bool copies)
+    : filePath("the file in memory"), contents(bytes) {
+  if (copies) {
+    file = Mapping::ofZeros(bytes.size(), "a copy of the artifact");
+    std::ranges::copy(bytes, file.data());
+    contents = file.bytes();
+  }
+  open();
+}
+
+void Artifact::open() {
   Bytes header = readHeader();
+  ownHeader.assign(header.begin(), header.end());
+  header = ownHeader;
   flatbuffers::Verifier verifier(
       reinterpret_cast<const uint8_t *>(header.data()), header.size());
   if (!schema::VerifyArtifactBuffer(verifier))
@@ -67,9 +83,8 @@ Artifact::Artifact(std::string path)
   }
 }
 
-Bytes Artifact::readHeader() const {
-  schema::Preamble preamble{};
-  std::copy_n(file.data(), std::min(sizeof preamble, fileBytes()),
+Bytes Artifact::readHeader() {
+  std::copy_n(contents.data(), std::min(sizeof preamble, fileBytes()),
               reinterpret_cast<std::byte *>(&preamble));
   if (preamble.magic != schema::magic)
     fail(LLMC_BAD_ARTIFACT, filePath,
@@ -90,10 +105,19 @@ Bytes Artifact::readHeader() const {
       !isWithin(sizeof preamble, preamble.headerBytes, fileBytes()))
     failDamaged("its header has an impossible size");
 
-  Bytes header = file.bytes().subspan(sizeof preamble, preamble.headerBytes);
+  Bytes header = contents.subspan(sizeof preamble, preamble.headerBytes);
   if (checksum(header) != preamble.headerChecksum)
     failDamaged("its header does not match its checksum");
   return header;
+}
+
+void Artifact::checkUnchanged() const {
+  // The preamble holds the header's checksum, and the header all the others.
+  if (file.isResized() ||
+      std::memcmp(contents.data(), &preamble, sizeof preamble) != 0)
+    fail(LLMC_BAD_ARTIFACT, filePath,
+         " was overwritten while in use; open it again, and in future replace "
+         "it by a rename, as `mv` does");
 }
 
 void Artifact::failDamaged(const std::string &reason) const {
@@ -120,8 +144,9 @@ const schema::Plan &Artifact::planOf(const schema::Program &program) const {
 template <typename Write>
 void Artifact::verify(uint32_t index, uint64_t begin, uint64_t end,
                       ThreadPool &pool, const Write &write) const {
+  checkUnchanged();
   const schema::Segment &stored = segment(index);
-  Bytes bytes = file.bytes().subspan(stored.offset(), stored.size());
+  Bytes bytes = contents.subspan(stored.offset(), stored.size());
   std::atomic<bool> intact = true;
   pool.run(ceilDivide(end - begin, pieceBytes), [&](uint32_t task, uint32_t) {
     uint64_t offset = begin + task * pieceBytes;
@@ -141,7 +166,7 @@ void Artifact::verify(uint32_t index, uint64_t begin, uint64_t end,
 Bytes Artifact::read(uint32_t index, ThreadPool &pool) const {
   const schema::Segment &stored = segment(index);
   verify(index, 0, stored.size(), pool, [](uint64_t, Bytes) {});
-  return file.bytes().subspan(stored.offset(), stored.size());
+  return contents.subspan(stored.offset(), stored.size());
 }
 
 Bytes Artifact::read(uint32_t index) const {
@@ -149,20 +174,32 @@ Bytes Artifact::read(uint32_t index) const {
   return read(index, caller);
 }
 
-LoadedSegment Artifact::load(uint32_t index, ThreadPool &pool) const {
+LoadedSegment Artifact::load(uint32_t index, ThreadPool &pool,
+                             Host &host) const {
   const schema::Segment &stored = segment(index);
   uint64_t size = stored.loaded_size();
-  if (size == stored.size())
-    return {read(index, pool), {}};
+  LoadedSegment loaded = {contents.subspan(stored.offset(), stored.size())};
+  bool hasFills = size > stored.size();
+  if (hasFills) {
+    loaded.storage = Mapping::ofZeros(size, "random weights");
+    loaded.bytes = loaded.storage.bytes();
+  }
 
-  Mapping storage = Mapping::ofZeros(size, "random weights");
-  verify(index, 0, size, pool, [&](uint64_t offset, Bytes bytes) {
-    std::span piece(storage.data() + offset,
-                    std::min(pieceBytes, size - offset));
-    std::ranges::copy(bytes, piece.begin());
-    writeFills(stored, offset, piece);
-  });
-  return {storage.bytes(), std::move(storage)};
+  // Between two reports, each thread has some milliseconds of work.
+  uint64_t stride = 16 * pieceBytes * pool.size();
+  for (uint64_t begin = 0; begin < size; begin += stride) {
+    uint64_t end = std::min(begin + stride, size);
+    verify(index, begin, end, pool, [&](uint64_t offset, Bytes bytes) {
+      if (!hasFills)
+        return;
+      std::span piece(loaded.storage.data() + offset,
+                      std::min(pieceBytes, size - offset));
+      std::ranges::copy(bytes, piece.begin());
+      writeFills(stored, offset, piece);
+    });
+    host.advance(end - begin);
+  }
+  return loaded;
 }
 
 void Artifact::unpack(uint32_t index, uint64_t begin, std::span<std::byte> part,

@@ -1,10 +1,11 @@
-// A mapped artifact whose header has been checked.
+// An artifact, mapped or in memory, whose header has been checked.
 
 #pragma once
 
+#include "runtime/core/Host.h"
 #include "runtime/core/Mapping.h"
 #include "runtime/core/ThreadPool.h"
-#include "runtime/schema/artifact_generated.h"
+#include "runtime/schema/Format.h"
 
 #include <string>
 #include <vector>
@@ -22,9 +23,12 @@ struct LoadedSegment {
 class Artifact {
 public:
   explicit Artifact(std::string path);
+  /// Unless it `copies` them, the bytes must outlive it.
+  Artifact(Bytes bytes, bool copies);
 
+  /// For messages.
   const std::string &path() const { return filePath; }
-  uint64_t fileBytes() const { return file.bytes().size(); }
+  uint64_t fileBytes() const { return contents.size(); }
   const schema::Artifact &header() const { return *root; }
   const schema::Model &model() const { return *root->model(); }
   const schema::Segment &segment(uint32_t index) const {
@@ -37,11 +41,15 @@ public:
   std::vector<const schema::Program *> programs() const;
   const schema::Plan &planOf(const schema::Program &program) const;
 
+  /// Throws if another file has been written over this one since it was opened.
+  void checkUnchanged() const;
+
   /// The stored bytes of a segment, once they have matched their checksums.
   Bytes read(uint32_t index, ThreadPool &pool) const;
   /// The same on the calling thread alone, for a small segment.
   Bytes read(uint32_t index) const;
-  LoadedSegment load(uint32_t index, ThreadPool &pool) const;
+  /// Advances `host` by the segment's loaded size.
+  LoadedSegment load(uint32_t index, ThreadPool &pool, Host &host) const;
   /// Writes a part of what `load` gives. `begin` is the start of a
   /// checksum's piece, and the part ends with a piece or with the segment.
   void unpack(uint32_t index, uint64_t begin, std::span<std::byte> part,
@@ -53,11 +61,16 @@ private:
   template <typename Write>
   void verify(uint32_t index, uint64_t begin, uint64_t end, ThreadPool &pool,
               const Write &write) const;
-  Bytes readHeader() const;
+  void open();
+  Bytes readHeader();
   [[noreturn]] void failDamaged(const std::string &reason) const;
 
   std::string filePath;
   Mapping file;
+  Bytes contents;
+  /// Copies, so that what was checked stays true whatever becomes of the file.
+  schema::Preamble preamble{};
+  std::vector<std::byte> ownHeader;
   const schema::Artifact *root = nullptr;
 };
 

@@ -33,7 +33,8 @@ public:
   virtual ~Device() = default;
 
   /// Loads the weights and takes all memory, with the cache zeroed. Call once.
-  virtual DeviceMemory load(const MemoryPlan &plan) = 0;
+  /// `host` begins loading once there is known to be room.
+  virtual DeviceMemory load(const MemoryPlan &plan, Host &host) = 0;
   /// Returns when the step is done and the host can read its outputs.
   virtual void run(const Step &step) = 0;
   /// Lets the host read more of the last step's outputs.
@@ -63,6 +64,7 @@ protected:
 /// Opens the device that `options.device` names, or the best one for the
 /// artifact. `options.threads` is not 0.
 std::unique_ptr<Device> openDevice(const Artifact &artifact,
-                                   const llmc_session_options &options);
+                                   const llmc_session_options &options,
+                                   const Host &host);
 
 } // namespace llmc::runtime

@@ -5,13 +5,14 @@
 #include "runtime/core/Error.h"
 
 #include <array>
+#include <cfenv>
 #include <cstdio>
 
 namespace llmc::runtime {
 
 /// A fixed buffer, since reporting an error must not fail. It is not exported,
 /// so each library has its own.
-inline thread_local std::array<char, 2048> lastError;
+inline thread_local std::array<char, 4096> lastError;
 
 inline llmc_status report(llmc_status status, const char *message) {
   std::snprintf(lastError.data(), lastError.size(), "%s", message);
@@ -24,6 +25,19 @@ struct Required {
   bool isNull;
 };
 
+/// Sets the host program's rounding, traps and flags aside for a scope.
+class DefaultFloatMode {
+public:
+  DefaultFloatMode() {
+    std::fegetenv(&former);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  ~DefaultFloatMode() { std::fesetenv(&former); }
+
+private:
+  std::fenv_t former;
+};
+
 /// Runs `body` if none of the `required` pointers is null.
 template <typename Body>
 llmc_status guard(std::initializer_list<Required> required,
@@ -31,6 +45,7 @@ llmc_status guard(std::initializer_list<Required> required,
   for (Required pointer : required)
     if (pointer.isNull)
       return report(LLMC_INVALID_ARGUMENT, "a required pointer is NULL");
+  DefaultFloatMode mode;
   try {
     body();
     return LLMC_OK;
@@ -40,6 +55,8 @@ llmc_status guard(std::initializer_list<Required> required,
     return report(LLMC_OUT_OF_MEMORY, "the host is out of memory");
   } catch (const std::exception &error) {
     return report(LLMC_INTERNAL_ERROR, error.what());
+  } catch (...) {
+    return report(LLMC_INTERNAL_ERROR, "a callback threw an exception");
   }
 }
 

@@ -26,6 +26,8 @@ public:
 
   std::byte *data() const { return pages.bytes.data(); }
   Bytes bytes() const { return pages.bytes; }
+  /// If so, reading a file's bytes may crash.
+  bool isResized() const { return pages.isResized && pages.isResized(); }
 
 private:
   explicit Mapping(platform::Pages pages) : pages(std::move(pages)) {}

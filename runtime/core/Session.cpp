@@ -26,10 +26,10 @@ void checkTokens(std::span<const int32_t> tokens, const schema::Model &model) {
 }
 
 Session::Session(std::shared_ptr<const Artifact> source,
-                 const llmc_session_options &requested)
-    : artifact(std::move(source)),
+                 const llmc_session_options &requested, Host embedder)
+    : artifact(std::move(source)), host(std::move(embedder)),
       options(withDefaults(withThreads(requested), artifact->model())),
-      device(openDevice(*artifact, options)),
+      device(openDevice(*artifact, options, host)),
       layout(artifact->model(), artifact->planOf(device->program),
              device->program, artifact->weightBytes(device->program), options),
       cache(layout.geometry, artifact->model().long_rope_after()),
@@ -38,7 +38,10 @@ Session::Session(std::shared_ptr<const Artifact> source,
       firstNote(device->note) {
   const MemoryPlan &plan = layout.memory;
   const CacheGeometry &geometry = layout.geometry;
-  memory = device->load(plan);
+  host.log(LLMC_LEVEL_INFO, concatenate(device->program.target()->c_str(),
+                                        " kernels on ", device->name));
+  host.log(LLMC_LEVEL_WARNING, firstNote);
+  memory = device->load(plan, host);
   schedule.bind(layout.place(memory));
 
   options.device = device->name.c_str();
@@ -146,17 +149,25 @@ void Session::append(llmc_sequence sequence, std::span<const int32_t> tokens) {
   checkInput(input);
   cache.admit({&input, 1});
   profiler.forgetLaunches();
-  runWaiting(sequence, cache.waiting(sequence).size(), true);
+  try {
+    host.begin(LLMC_APPENDING, cache.waiting(sequence).size());
+    runWaiting(sequence, cache.waiting(sequence).size(), true);
+  } catch (...) {
+    cache.truncate(sequence, cache.length(sequence) - tokens.size());
+    throw;
+  }
 }
 
 void Session::runWaiting(llmc_sequence sequence, uint32_t count,
-                         bool wantsLogits) {
+                         bool isAppend) {
   while (count > 0) {
     uint32_t taken = std::min(count, options.step_tokens);
     count -= taken;
     llmc_input input = {sequence, cache.waiting(sequence).data(), taken,
-                        wantsLogits && count == 0};
+                        isAppend && count == 0};
     run({&input, 1});
+    if (isAppend)
+      host.advance(taken);
   }
 }
 
@@ -177,8 +188,10 @@ void Session::run(std::span<const llmc_input> inputs,
   else
     device->run(step);
   cache.slide(inputs);
-  if (device->note != firstNote)
+  if (device->note != description.note) {
     description.note = device->note.c_str();
+    host.log(LLMC_LEVEL_WARNING, device->note);
+  }
   deviceIsLost = false;
 }
 

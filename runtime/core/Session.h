@@ -14,7 +14,7 @@ void checkTokens(std::span<const int32_t> tokens, const schema::Model &model);
 class Session {
 public:
   Session(std::shared_ptr<const Artifact> artifact,
-          const llmc_session_options &requested);
+          const llmc_session_options &requested, Host host);
 
   const llmc_session_info &info() const { return description; }
   PagedCache &sequences() { return cache; }
@@ -41,12 +41,14 @@ private:
   /// Checks the step, and runs all that must come before it.
   void admit(std::span<const llmc_input> inputs);
   /// Runs the first `count` waiting tokens, in as many steps as they take.
-  void runWaiting(llmc_sequence sequence, uint32_t count, bool wantsLogits);
+  /// An append reports its progress, and ends with a row of logits.
+  void runWaiting(llmc_sequence sequence, uint32_t count, bool isAppend);
   /// One step over tokens that the cache has admitted.
   void run(std::span<const llmc_input> inputs,
            std::span<Sampler *const> samplers = {});
 
   std::shared_ptr<const Artifact> artifact;
+  Host host;
   llmc_session_options options;
   std::unique_ptr<Device> device;
   Layout layout;

@@ -3,6 +3,7 @@
 #include "runtime/core/Device.h"
 #include "runtime/devices/DeviceRequest.h"
 #include "runtime/devices/cpu/CpuDevice.h"
+#include "runtime/devices/doctor/Diagnosis.h"
 #include "runtime/devices/gpu/OpenGpu.h"
 
 namespace llmc::runtime {
@@ -10,13 +11,6 @@ namespace {
 
 using schema::DeviceKind;
 using Programs = std::vector<const schema::Program *>;
-
-struct GpuKind {
-  DeviceKind kind;
-  std::unique_ptr<Driver> (*openDriver)();
-};
-constexpr std::array<GpuKind, 2> gpuKinds = {
-    {{DeviceKind::Cuda, openCudaDriver}, {DeviceKind::Hip, openHipDriver}}};
 
 std::string listTargets(const Programs &programs) {
   std::string text;
@@ -28,7 +22,8 @@ std::string listTargets(const Programs &programs) {
 } // namespace
 
 std::unique_ptr<Device> openDevice(const Artifact &artifact,
-                                   const llmc_session_options &options) {
+                                   const llmc_session_options &options,
+                                   const Host &host) {
   std::string_view spelling = options.device ? options.device : "";
   DeviceRequest request = DeviceRequest::parse(spelling);
   auto programsFor = [&](DeviceKind kind) {
@@ -41,12 +36,12 @@ std::unique_ptr<Device> openDevice(const Artifact &artifact,
   Programs cpuPrograms = programsFor(DeviceKind::Cpu);
 
   std::string whyNoGpu;
-  for (auto [kind, openDriver] : gpuKinds) {
+  for (DeviceKind kind : {DeviceKind::Cuda, DeviceKind::Hip}) {
     Programs programs = programsFor(kind);
     if (programs.empty())
       continue;
     try {
-      return openGpuDevice(artifact, programs, openDriver(), request,
+      return openGpuDevice(artifact, programs, startDriver(kind, host), request,
                            options.threads);
     } catch (const NoGpu &reason) {
       whyNoGpu +=

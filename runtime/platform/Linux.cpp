@@ -54,15 +54,20 @@ void preferHugePages(const Pages &pages) {
 
 Pages mapFile(const std::string &path) {
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-  Descriptor file{open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+  auto file = std::make_shared<Descriptor>(
+      open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status{};
-  if (file.number < 0 || fstat(file.number, &status) != 0)
+  if (file->number < 0 || fstat(file->number, &status) != 0)
     refuse();
   if (!S_ISREG(status.st_mode))
     throw NotAFile();
   if (status.st_size == 0)
     return {};
-  Pages pages = map(status.st_size, PROT_READ, 0, file.number);
+  Pages pages = map(status.st_size, PROT_READ, 0, file->number);
+  pages.isResized = [file, size = status.st_size] {
+    struct stat now{};
+    return fstat(file->number, &now) == 0 && now.st_size != size;
+  };
   preferHugePages(pages);
   return pages;
 }
@@ -105,6 +110,10 @@ uint32_t countProcessors() {
 uint32_t countPhysicalCores() {
   std::vector<std::string> cores = listCores();
   return std::set(cores.begin(), cores.end()).size();
+}
+
+uint64_t countMemoryBytes() {
+  return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
 }
 
 const char *const cudaLibrary = "libcuda.so.1";

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <stdexcept>
@@ -26,6 +27,8 @@ struct NotAFile : Refusal {
 struct Pages {
   std::shared_ptr<void> owner;
   std::span<std::byte> bytes;
+  /// For a file that others can still write: whether its size has changed.
+  std::function<bool()> isResized;
 };
 
 /// A whole file, read-only. A folder, a pipe or a device is `NotAFile`.
@@ -49,6 +52,9 @@ uint32_t countProcessors();
 
 /// The cores that this thread may run on, not counting their SMT siblings.
 uint32_t countPhysicalCores();
+
+/// All of the machine's RAM.
+uint64_t countMemoryBytes();
 
 /// The name of NVIDIA's driver, for `openLibrary`.
 extern const char *const cudaLibrary;

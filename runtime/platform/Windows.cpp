@@ -107,6 +107,12 @@ uint32_t countPhysicalCores() {
   return cores ? cores : std::max(1U, std::thread::hardware_concurrency());
 }
 
+uint64_t countMemoryBytes() {
+  MEMORYSTATUSEX status = {.dwLength = sizeof status};
+  GlobalMemoryStatusEx(&status);
+  return status.ullTotalPhys;
+}
+
 const char *const cudaLibrary = "nvcuda.dll";
 
 void *openLibrary(const char *name) {

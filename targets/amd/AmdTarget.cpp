@@ -2,6 +2,7 @@
 
 #include "compiler/target/Linker.h"
 #include "compiler/target/Target.h"
+#include "runtime/schema/Targets.h"
 #include "targets/Targets.h"
 #include "targets/amd/AmdTraits.h"
 
@@ -16,8 +17,6 @@ namespace {
 
 /// LLVM's default, version 6, needs ROCm 6.3.
 constexpr uint32_t codeObjectVersion = 500;
-/// HIP 5.7, as `hipRuntimeGetVersion` counts.
-constexpr uint32_t oldestHip = 50'700'000;
 
 class AmdTarget : public Target {
 public:
@@ -42,7 +41,7 @@ public:
 
   Binary link(llvm::StringRef object) const override {
     return {.images = {{schema::ImageKind::Hsaco, linkSharedObject(object),
-                        oldestHip}}};
+                        schema::oldestHip}}};
   }
 
 private:

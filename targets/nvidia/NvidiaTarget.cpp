@@ -1,6 +1,7 @@
 // NVIDIA targets: a cubin, and its PTX for older drivers and newer cards.
 
 #include "compiler/target/Target.h"
+#include "runtime/schema/Targets.h"
 #include "targets/Targets.h"
 #include "targets/nvidia/NvidiaTraits.h"
 #include "targets/nvidia/Ptxas.h"
@@ -15,7 +16,6 @@ namespace {
 
 /// Every driver for CUDA 12 compiles PTX 8.0, whichever ptxas made the cubin.
 constexpr const char *ptxVersion = "+ptx80";
-constexpr uint32_t ptxDriver = 12000;
 
 class NvidiaTarget : public Target {
 public:
@@ -47,10 +47,11 @@ public:
 
   Binary link(llvm::StringRef ptx) const override {
     targets::Ptxas ptxas;
-    return {.images = {{schema::ImageKind::Cubin,
-                        ptxas.assemble(ptx, description.name),
-                        ptxas.getMinDriver()},
-                       {schema::ImageKind::Ptx, ptx.str() + '\0', ptxDriver}}};
+    return {
+        .images = {
+            {schema::ImageKind::Cubin, ptxas.assemble(ptx, description.name),
+             ptxas.getMinDriver()},
+            {schema::ImageKind::Ptx, ptx.str() + '\0', schema::oldestCuda}}};
   }
 
 private:

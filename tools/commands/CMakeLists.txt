@@ -5,6 +5,7 @@ find_package(nlohmann_json REQUIRED)
 add_library(llmc-commands STATIC
   Bench.cpp
   Commands.cpp
+  Doctor.cpp
   Files.cpp
   Inspect.cpp
   Logits.cpp

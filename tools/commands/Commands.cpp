@@ -210,6 +210,17 @@ void addBench(CLI::App &app) {
   command.add_flag("--json", options.json, "Print JSON");
 }
 
+void addDoctor(CLI::App &app) {
+  auto [command, options] = addCommand(
+      app, "doctor",
+      "List the devices, and say what keeps a model from running", doctor);
+  addLoadOptions(command, options.load);
+  command.get_option("file")->required(false);
+  addPath(command, "--root", options.root,
+          "The folder that stands for / when reading /dev and /sys");
+  command.add_flag("--json", options.json, "Print JSON");
+}
+
 void addInspect(CLI::App &app) {
   auto [command, options] =
       addCommand(app, "inspect", "Describe an artifact", inspect);
@@ -234,6 +245,7 @@ void addRuntimeCommands(CLI::App &app) {
   addTokenize(app);
   addBench(app);
   addInspect(app);
+  addDoctor(app);
 }
 
 int runCommandLine(CLI::App &app, int argc, char **argv) {

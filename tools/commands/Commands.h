@@ -15,7 +15,7 @@ namespace llmc::tools {
 /// not `check`: it drops leading zeros, which CLI11 would take for octal.
 CLI::Validator countBetween(uint64_t least, uint64_t most);
 
-/// Adds run, eval, tokenize, bench and inspect, and `--version`.
+/// Adds run, eval, tokenize, bench, inspect and doctor, and `--version`.
 void addRuntimeCommands(CLI::App &app);
 
 /// Parses the arguments, runs the chosen command and reports any exception.

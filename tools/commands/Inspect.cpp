@@ -21,17 +21,6 @@ Tokens stopsOf(const llmc_artifact_info &info) {
   return {info.stop_tokens, info.stop_tokens + info.stop_token_count};
 }
 
-std::string formatSize(uint64_t bytes) {
-  double size = bytes;
-  const char *unit = "B";
-  for (const char *larger : {"KiB", "MiB", "GiB"})
-    if (size >= 1024) {
-      size /= 1024;
-      unit = larger;
-    }
-  return fmt::format("{:.4g} {}", size, unit);
-}
-
 /// A checkpoint chose the name, and must not get to command the terminal.
 std::string withoutControls(std::string text) {
   std::ranges::replace_if(

@@ -78,4 +78,12 @@ struct InspectOptions {
 };
 void inspect(const InspectOptions &options);
 
+struct DoctorOptions {
+  /// The file may be left out.
+  LoadOptions load;
+  std::string root = "/";
+  bool json = false;
+};
+void doctor(const DoctorOptions &options);
+
 } // namespace llmc::tools

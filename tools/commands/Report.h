@@ -40,6 +40,17 @@ inline void flushOutput() {
     failCommand("cannot write the output: {}", std::strerror(errno));
 }
 
+inline std::string formatSize(uint64_t bytes) {
+  double size = bytes;
+  const char *unit = "B";
+  for (const char *larger : {"KiB", "MiB", "GiB"})
+    if (size >= 1024) {
+      size /= 1024;
+      unit = larger;
+    }
+  return fmt::format("{:.4g} {}", size, unit);
+}
+
 template <typename Work>
 double secondsTakenBy(const Work &work) {
   auto start = std::chrono::steady_clock::now();

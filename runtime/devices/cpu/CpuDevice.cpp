@@ -3,6 +3,7 @@
 #include "runtime/devices/cpu/CpuDevice.h"
 
 #include "runtime/core/Arithmetic.h"
+#include "runtime/devices/cpu/CpuFeatures.h"
 
 #include <xmmintrin.h>
 
@@ -50,14 +51,15 @@ public:
     }
   }
 
-  DeviceMemory load(const MemoryPlan &plan) override {
+  DeviceMemory load(const MemoryPlan &plan, Host &host) override {
     cache = Mapping::ofSparseZeros(
         plan.cache, "the cache (try a shorter context or fewer sequences)");
     scratch = Mapping::ofZeros(plan.scratch, "scratch (try smaller steps)");
     inputs = Mapping::ofZeros(plan.inputs, "the inputs of a step");
     outputs = Mapping::ofZeros(plan.outputs, "logits (try smaller steps)");
     locals = Mapping::ofZeros(localBytes * pool.size(), "the threads");
-    weights = artifact.load(program.weights_segment(), pool);
+    host.begin(LLMC_LOADING, artifact.weightBytes(program));
+    weights = artifact.load(program.weights_segment(), pool, host);
     return {.weights = addressOf(weights.bytes.data()),
             .cache = addressOf(cache.data()),
             .scratch = addressOf(scratch.data()),
@@ -68,6 +70,7 @@ public:
   }
 
   void run(const Step &step) override {
+    artifact.checkUnchanged();
     for (CacheCopy copy : step.copies)
       std::memcpy(cache.data() + copy.to, cache.data() + copy.from, copy.size);
     for (size_t index = 0; index < step.launches.size(); ++index) {
@@ -118,10 +121,6 @@ private:
 
 } // namespace
 
-bool cpuHasLevel(uint32_t level) {
-  return level == 1 || (level == 3 && __builtin_cpu_supports("x86-64-v3"));
-}
-
 std::unique_ptr<Device>
 openCpuDevice(const Artifact &artifact,
               std::span<const schema::Program *const> programs,
@@ -138,7 +137,8 @@ openCpuDevice(const Artifact &artifact,
       }
   if (!best)
     fail(LLMC_NO_DEVICE, "this CPU lacks the instructions of target ",
-         programs.front()->target()->c_str(),
+         programs.front()->target()->c_str(), cpuHasLevel(3) ? "" : ": ",
+         listCpuFeatures(/*present=*/false, ", "),
          "; compile the model with --target cpu");
   return std::make_unique<CpuDevice>(artifact, *best, *bestImage, threads);
 }

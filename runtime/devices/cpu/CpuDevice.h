@@ -6,9 +6,6 @@
 
 namespace llmc::runtime {
 
-/// Whether this CPU runs code for an x86-64 level that llmc has a target for.
-bool cpuHasLevel(uint32_t level);
-
 /// Takes the best of `programs` that this CPU runs. Throws if there is none.
 std::unique_ptr<Device>
 openCpuDevice(const Artifact &artifact,

@@ -38,7 +38,8 @@ public:
       : Driver({.vendor = "NVIDIA",
                 .software = "the NVIDIA driver",
                 .libraries = {platform::cudaLibrary},
-                .noCardAdvice = "check nvidia-smi and CUDA_VISIBLE_DEVICES",
+                .noCardAdvice = "see what nvidia-smi says, and that no stub of "
+                                "libcuda is on the library path",
                 .majorAttribute = 75,
                 .minorAttribute = 76,
                 .multiprocessorAttribute = 16}) {

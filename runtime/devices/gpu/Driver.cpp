@@ -20,15 +20,13 @@ Driver::Driver(Facts vendorFacts) : facts(std::move(vendorFacts)) {
         reason = refusal.what();
     }
   }
-  throw NoGpu(concatenate(facts.software, " cannot be loaded (", reason,
-                          "); install it, or add it to the container"));
+  throw NoGpu(concatenate(facts.software, " cannot be loaded (", reason, ")"));
 }
 
 void *Driver::findSymbol(const char *symbol) const {
   void *address = platform::findSymbol(library, symbol);
   if (!address)
-    fail(LLMC_NO_DEVICE, facts.software, " is too old: it lacks ", symbol,
-         "; update it");
+    fail(LLMC_NO_DEVICE, facts.software, " is too old: it lacks ", symbol);
   return address;
 }
 
@@ -83,8 +81,7 @@ std::vector<Card> Driver::findCards() const {
       result != Result::StubLibrary)
     check(result, "start");
   if (count == 0)
-    throw NoGpu(
-        concatenate(facts.software, " finds no GPU; ", facts.noCardAdvice));
+    throw NoGpu(concatenate(facts.software, " finds no GPU"));
 
   std::vector<Card> cards;
   for (int index = 0; index < count; ++index) {

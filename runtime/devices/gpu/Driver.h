@@ -91,7 +91,7 @@ public:
   /// Whether the card's architecture may run such an image.
   virtual bool suits(const Card &card, uint32_t architecture,
                      schema::ImageKind kind) const = 0;
-  /// The card's architecture as `--target` spells it, as far as it is known.
+  /// The card's architecture as `--target` spells it.
   virtual std::string describeTarget(const Card &card) const = 0;
   virtual std::string describeVersion(uint32_t version) const = 0;
 

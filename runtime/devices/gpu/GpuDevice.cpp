@@ -105,9 +105,10 @@ void GpuDevice::checkFreeMemory(const MemoryPlan &plan) const {
          ", or close other programs that use the GPU");
 }
 
-DeviceMemory GpuDevice::load(const MemoryPlan &plan) {
+DeviceMemory GpuDevice::load(const MemoryPlan &plan, Host &host) {
   ContextScope scope(*driver, *context);
   checkFreeMemory(plan);
+  host.begin(LLMC_LOADING, artifact.weightBytes(program));
   StreamHandle stream = held->launcher.stream();
   auto allocate = [&](uint64_t bytes) -> const Allocation & {
     return held->allocations.emplace_back(*driver, bytes);
@@ -127,7 +128,7 @@ DeviceMemory GpuDevice::load(const MemoryPlan &plan) {
                           allocate(leastProbeBytes).fill(probeByte, stream)};
   ThreadPool pool(threads);
   uploadSegment(*driver, stream, artifact, program.weights_segment(),
-                memory.weights, pool);
+                memory.weights, pool, host);
   return memory;
 }
 

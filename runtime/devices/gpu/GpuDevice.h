@@ -17,7 +17,7 @@ public:
 
   /// Call once, before `load`.
   void loadKernels(const schema::Image &image);
-  DeviceMemory load(const MemoryPlan &plan) override;
+  DeviceMemory load(const MemoryPlan &plan, Host &host) override;
   void run(const Step &step) override;
   void download(Range outputs) override;
   void timeProbe(uint32_t kernel, uint32_t tasks, uint64_t turns,

@@ -2,8 +2,19 @@
 
 #include "runtime/devices/gpu/Driver.h"
 
+#include <array>
+
 namespace llmc::runtime {
 namespace {
+
+/// `hipDeviceProp_t` as HIP 5 has it. Later releases keep this layout for the
+/// symbol `hipGetDeviceProperties`, and give their own another name.
+struct Properties {
+  alignas(8) std::array<char, 396> before;
+  /// Such as "gfx90a:sramecc+:xnack-".
+  std::array<char, 256> architecture;
+  std::array<char, 140> after;
+};
 
 class HipDriver final : public Driver {
 public:
@@ -12,8 +23,8 @@ public:
                 .software = "AMD's HIP runtime",
                 .libraries = {"libamdhip64.so.7", "libamdhip64.so.6",
                               "libamdhip64.so.5"},
-                .noCardAdvice = "check that you can open /dev/kfd (the render "
-                                "group may), and HIP_VISIBLE_DEVICES",
+                .noCardAdvice = "see `dmesg | grep -E 'amdgpu|kfd'`, and "
+                                "whether this HIP release knows the card",
                 .majorAttribute = 23,
                 .minorAttribute = 61,
                 .multiprocessorAttribute = 63}) {
@@ -23,8 +34,7 @@ public:
 
   std::unique_ptr<Context> openContext(const Card &card) const override;
 
-  /// Only `hipGetDeviceProperties`, which has two ABIs, gives a gfx number's
-  /// last digit. Loading the code object settles it instead.
+  /// Loading the code object settles a gfx number's last digit.
   bool suits(const Card &card, uint32_t architecture,
              schema::ImageKind kind) const override {
     // 0x1100 is major 11 and minor 0: the major is written in decimal.
@@ -35,7 +45,10 @@ public:
   }
 
   std::string describeTarget(const Card &card) const override {
-    return concatenate("gfx", card.major, card.minor, "x");
+    Properties properties{};
+    check(getProperties(&properties, card.index), "describe a GPU");
+    std::string name = properties.architecture.data();
+    return name.substr(0, name.find(':'));
   }
 
   std::string describeVersion(uint32_t version) const override {
@@ -47,6 +60,7 @@ public:
   bool hasGraphs() const override { return version() >= 60'100'000; }
 
   const char *(*getErrorName)(Result);
+  Result (*getProperties)(Properties *, int index);
   Result (*getCurrentDevice)(int *index);
   Result (*setCurrentDevice)(int index);
 

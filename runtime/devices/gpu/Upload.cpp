@@ -44,7 +44,7 @@ private:
 
 void uploadSegment(const Driver &driver, StreamHandle stream,
                    const Artifact &artifact, uint32_t segment, uint64_t address,
-                   ThreadPool &pool) {
+                   ThreadPool &pool, Host &host) {
   uint64_t total = artifact.segment(segment).loaded_size();
   uint64_t largest = std::min(chunkBytes, total);
   std::array stages = {Stage(driver, largest), Stage(driver, largest)};
@@ -53,6 +53,7 @@ void uploadSegment(const Driver &driver, StreamHandle stream,
     uint64_t bytes = std::min(chunkBytes, total - offset);
     artifact.unpack(segment, offset, {stage.acquire(), bytes}, pool);
     stage.send(address + offset, bytes, stream);
+    host.advance(bytes);
   }
   driver.check(driver.synchronize(stream), Stage::action);
 }

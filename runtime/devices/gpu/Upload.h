@@ -10,6 +10,6 @@ namespace llmc::runtime {
 /// The card is current. Returns when the segment is at `address`.
 void uploadSegment(const Driver &driver, StreamHandle stream,
                    const Artifact &artifact, uint32_t segment, uint64_t address,
-                   ThreadPool &pool);
+                   ThreadPool &pool, Host &host);
 
 } // namespace llmc::runtime

@@ -6,11 +6,14 @@
 //
 // Ownership. The caller frees each handle with its `_free` function, which
 // accepts NULL; handles may be freed in any order. A pointer that the library
-// returns belongs to the handle that it came from. The library keeps no pointer
-// that it is given. Pointers must not be NULL unless a comment says they may.
+// returns belongs to the handle that it came from. Unless a comment says so,
+// the library keeps no pointer that it is given, and no pointer may be NULL.
 //
 // Threads. An artifact may be used by several threads at once. A session or a
 // sampler may be used by any thread, but by one at a time.
+//
+// The host program. Its signal handlers, locale, floating-point mode and
+// current GPU context stay as they were, and no result depends on them.
 
 #ifndef LLMC_LLMC_H
 #define LLMC_LLMC_H
@@ -47,10 +50,19 @@ typedef enum llmc_status {
   LLMC_CACHE_FULL = 7,
   /// A row of logits holds an infinity or a NaN.
   LLMC_NOT_FINITE = 8,
-  /// The driver failed. All that remains is to free the session.
+  /// The driver failed, or the device is lost or hangs. All that remains is to
+  /// free the session.
   LLMC_DEVICE_ERROR = 9,
   LLMC_INTERNAL_ERROR = 10,
+  /// A monitor's `progress` returned false.
+  LLMC_CANCELLED = 11,
 } llmc_status;
+
+typedef enum llmc_level {
+  LLMC_LEVEL_INFO = 0,
+  LLMC_LEVEL_WARNING = 1,
+  LLMC_LEVEL_ERROR = 2,
+} llmc_level;
 
 /// What failed, why, and what to do, for this thread's last failed call. Valid
 /// until the thread's next failed call.
@@ -59,13 +71,13 @@ LLMC_API const char *llmc_last_error(void);
 /// The library's version, such as "0.1.0".
 LLMC_API const char *llmc_version(void);
 
-/// The targets that suit this machine, joined by commas: those of its GPUs,
-/// AMD's integrated ones aside, or else its CPU's. Fails if a GPU is present
-/// but cannot be used. The text is valid until this thread's next such call.
+/// The targets that suit this machine, joined by commas: those of its usable
+/// GPUs, or else its CPU's. Fails if it has GPUs, integrated ones aside, and
+/// none can be used. The text is valid until this thread's next such call.
 LLMC_API llmc_status llmc_find_native_targets(const char **targets);
 
 //===----------------------------------------------------------------------===//
-// Artifacts: a mapped .llmc file. Nothing here opens a device.
+// Artifacts: the bytes of a .llmc file. Nothing here opens a device.
 //===----------------------------------------------------------------------===//
 
 typedef struct llmc_artifact llmc_artifact;
@@ -141,10 +153,25 @@ typedef struct llmc_artifact_info {
 } llmc_artifact_info;
 
 /// Maps the file and checks its header. The other parts are checked when they
-/// are first needed. The file may be replaced by a rename while it is in use,
-/// but not written in place. It holds machine code: trust it like a library.
+/// are first needed. It holds machine code: trust it like a library.
+///
+/// The file may be removed or replaced by a rename while it is in use. If it is
+/// overwritten in place, the next call that reads it gives `LLMC_BAD_ARTIFACT`,
+/// and one that is reading it just then can crash. Steps read it on a CPU only.
 LLMC_API llmc_status llmc_artifact_open(const char *path,
                                         llmc_artifact **artifact);
+
+enum { LLMC_MEMORY_ALIGNMENT = 256 };
+
+/// The same from a file's bytes. If `release` is NULL, they are copied.
+/// Otherwise they are used in place, and must start at a multiple of
+/// `LLMC_MEMORY_ALIGNMENT` and stay unchanged until `release(user)`. That is
+/// called when the artifact and its sessions and samplers have all been freed,
+/// and not if this call fails.
+LLMC_API llmc_status llmc_artifact_open_memory(const void *data, size_t size,
+                                               void (*release)(void *user),
+                                               void *user,
+                                               llmc_artifact **artifact);
 LLMC_API void llmc_artifact_free(llmc_artifact *artifact);
 
 LLMC_API const llmc_artifact_info *
@@ -210,6 +237,33 @@ typedef struct llmc_session_info {
 LLMC_API llmc_status llmc_session_create(const llmc_artifact *artifact,
                                          const llmc_session_options *options,
                                          llmc_session **session);
+
+typedef enum llmc_activity {
+  /// Creating the session, in bytes of weights.
+  LLMC_LOADING = 0,
+  /// `llmc_append`, in tokens.
+  LLMC_APPENDING = 1,
+} llmc_activity;
+
+/// Watches a session for as long as it lasts. Any field may be 0 or NULL. The
+/// callbacks run within the session's calls, one at a time and in the default
+/// floating-point mode, and must not use the session.
+typedef struct llmc_monitor {
+  void *user;
+  /// Called when an activity starts, and after each part of it. If it returns
+  /// false, the call fails with `LLMC_CANCELLED`.
+  bool (*progress)(void *user, llmc_activity activity, uint64_t done,
+                   uint64_t total);
+  /// Says which device runs, and warns of all that goes into `note`.
+  void (*log)(void *user, llmc_level level, const char *message);
+  /// A GPU that is waited for this long counts as hung. Default: five minutes.
+  uint32_t timeout_milliseconds;
+} llmc_monitor;
+
+/// `llmc_session_create` with a copy of `monitor`, which may be NULL.
+LLMC_API llmc_status llmc_session_create_monitored(
+    const llmc_artifact *artifact, const llmc_session_options *options,
+    const llmc_monitor *monitor, llmc_session **session);
 LLMC_API void llmc_session_free(llmc_session *session);
 
 LLMC_API const llmc_session_info *
@@ -344,6 +398,64 @@ LLMC_API llmc_status llmc_step_and_sample(llmc_session *session,
                                           size_t input_count,
                                           llmc_sampler *const *samplers,
                                           int32_t *tokens);
+
+//===----------------------------------------------------------------------===//
+// Machines: the devices at hand, and what keeps them from being used.
+//===----------------------------------------------------------------------===//
+
+typedef struct llmc_machine llmc_machine;
+
+/// What is not known is "" or 0.
+typedef struct llmc_device_info {
+  /// As a session's `device` names it; "" unless its driver offers it.
+  const char *device;
+  const char *name;
+  const char *architecture;
+  /// The best target for it; "" if llmc has none.
+  const char *target;
+  const char *driver;
+  uint64_t memory_bytes;
+  uint64_t free_bytes;
+} llmc_device_info;
+
+typedef struct llmc_finding {
+  /// An error keeps a device from being used; a warning may.
+  llmc_level level;
+  /// For programs, such as "not-in-group". docs/doctor.md lists them.
+  const char *code;
+  const char *cause;
+  /// "" if there is nothing to do.
+  const char *fix;
+} llmc_finding;
+
+typedef struct llmc_machine_info {
+  /// Those that the CPU has of the ones that llmc uses, joined by spaces.
+  const char *cpu_features;
+  /// What to compile for, once any errors are mended, joined by commas.
+  const char *targets;
+  /// The CPU comes first.
+  const llmc_device_info *devices;
+  size_t device_count;
+  const llmc_finding *findings;
+  size_t finding_count;
+} llmc_machine_info;
+
+/// Reads /dev and /sys under `root`, which may be NULL for "/", and asks the
+/// drivers. It changes nothing, and may be used by several threads at once.
+LLMC_API llmc_status llmc_machine_examine(const char *root,
+                                          llmc_machine **machine);
+LLMC_API void llmc_machine_free(llmc_machine *machine);
+
+LLMC_API const llmc_machine_info *
+llmc_machine_get_info(const llmc_machine *machine);
+
+/// Fails if the artifact is damaged anywhere, or as `llmc_session_create` would
+/// before it takes any memory. `options` may be NULL. `verdict` says where the
+/// model would run, and is valid until this thread's next such call.
+LLMC_API llmc_status llmc_machine_check(const llmc_machine *machine,
+                                        const llmc_artifact *artifact,
+                                        const llmc_session_options *options,
+                                        const char **verdict);
 
 // NOLINTEND(readability-identifier-naming)
 

@@ -24,6 +24,16 @@ LLMC_EXPORT const char *hipGetErrorName(Result result) {
   return row == std::end(resultNames) ? "hipErrorUnknown" : row->hip;
 }
 
+/// Fills in `gcnArchName` alone.
+LLMC_EXPORT Result hipGetDeviceProperties(char *properties, int device) {
+  constexpr size_t nameOffset = 396;
+  if (!driver().has(device))
+    return Result::InvalidDevice;
+  *std::ranges::copy(driver().cards[device].target, properties + nameOffset)
+       .out = 0;
+  return Result::Success;
+}
+
 LLMC_EXPORT Result hipGetDevice(int *device) {
   *device = currentDevice;
   return driver().cards.empty() ? Result::NoDevice : Result::Success;

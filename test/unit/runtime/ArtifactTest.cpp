@@ -173,7 +173,8 @@ TEST(ArtifactTest, RandomWeightsFollowTheirMasksOnAnyNumberOfThreads) {
 
   auto loadWords = [&](uint32_t threads) {
     runtime::ThreadPool pool(threads);
-    auto weights = artifact.load(ToyArtifact::WeightsSegment, pool);
+    runtime::Host host;
+    auto weights = artifact.load(ToyArtifact::WeightsSegment, pool, host);
     const auto *words =
         reinterpret_cast<const uint32_t *>(weights.bytes.data());
     return std::vector(words, words + weights.bytes.size() / 4);
@@ -215,8 +216,9 @@ TEST(ArtifactTest, RandomWeightsDependOnlyOnTheirPlace) {
   artifact.unpack(ToyArtifact::WeightsSegment, checksumPieceBytes,
                   bytes.subspan(checksumPieceBytes), pool);
   EXPECT_TRUE(unpacked == expected);
+  runtime::Host host;
   EXPECT_TRUE(std::ranges::equal(
-      artifact.load(ToyArtifact::WeightsSegment, pool).bytes, bytes));
+      artifact.load(ToyArtifact::WeightsSegment, pool, host).bytes, bytes));
 }
 
 } // namespace

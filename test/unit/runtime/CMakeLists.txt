@@ -1,5 +1,5 @@
 llmc_unit_test(llmc-runtime-test
-  SOURCES ArtifactTest.cpp CacheTest.cpp NativeTargetsTest.cpp SamplerTest.cpp
+  SOURCES ArtifactTest.cpp CacheTest.cpp SamplerTest.cpp
           ScheduleTest.cpp SessionTest.cpp ThreadPoolTest.cpp ToyArtifact.cpp
   LIBRARIES llmc-runtime-objects)
 
