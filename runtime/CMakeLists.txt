@@ -17,15 +17,24 @@ add_library(llmc-runtime-objects OBJECT
   core/Api.cpp
   core/Artifact.cpp
   core/ArtifactInfo.cpp
+  core/Batch.cpp
+  core/Device.cpp
+  core/Exchange.cpp
+  core/Followers.cpp
   core/Logits.cpp
   core/Mapping.cpp
   core/Profiler.cpp
+  core/Ranks.cpp
   core/Results.cpp
   core/Sampler.cpp
   core/Session.cpp
+  core/SessionInfo.cpp
   core/Shortlist.cpp
+  core/Slot.cpp
+  core/Team.cpp
   core/ThreadPool.cpp
   core/Validate.cpp
+  core/ValidateSlots.cpp
   devices/DeviceRequest.cpp
   devices/OpenDevice.cpp
   devices/cpu/CpuDevice.cpp
@@ -38,6 +47,7 @@ add_library(llmc-runtime-objects OBJECT
   devices/gpu/GpuDevice.cpp
   devices/gpu/HipDriver.cpp
   devices/gpu/Launcher.cpp
+  devices/gpu/OpenCard.cpp
   devices/gpu/OpenGpu.cpp
   devices/gpu/Upload.cpp
   platform/ControlGroups.cpp
@@ -72,3 +82,6 @@ set_target_properties(llmc-runtime PROPERTIES
   SOVERSION ${PROJECT_VERSION_MAJOR})
 
 add_subdirectory(text)
+if(NOT WIN32)
+  add_subdirectory(mpi)
+endif()

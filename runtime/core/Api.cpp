@@ -1,6 +1,7 @@
 // The C API: handles in, and exceptions out as statuses.
 
 #include "llmc/llmc.h"
+#include "llmc/ranks.h"
 
 #include "runtime/core/ArtifactInfo.h"
 #include "runtime/core/Guard.h"
@@ -134,6 +135,27 @@ llmc_status llmc_session_create_monitored(const llmc_artifact *artifact,
   return guard({artifact, session}, [&] {
     *session = new llmc_session(artifact->file, orZeros(options),
                                 Host(orZeros(monitor)));
+  });
+}
+
+llmc_status llmc_session_lead(const llmc_artifact *artifact,
+                              const llmc_session_options *options,
+                              const llmc_monitor *monitor,
+                              const llmc_transport *transport,
+                              llmc_session **session) {
+  return guard({artifact, transport, session}, [&] {
+    *session = new llmc_session(artifact->file, orZeros(options),
+                                Host(orZeros(monitor)), Ranks(*transport));
+  });
+}
+
+llmc_status llmc_session_follow(const llmc_artifact *artifact,
+                                const llmc_session_options *options,
+                                const llmc_monitor *monitor,
+                                const llmc_transport *transport) {
+  return guard({artifact, transport}, [&] {
+    follow(*artifact->file, withThreads(orZeros(options)),
+           Host(orZeros(monitor)), Ranks(*transport));
   });
 }
 

@@ -128,8 +128,8 @@ void Artifact::failDamaged(const std::string &reason) const {
 std::vector<const schema::Program *> Artifact::programs() const {
   std::vector<const schema::Program *> found;
   for (const schema::Plan *plan : *root->plans())
-    if (plan->programs()->size() == 1)
-      found.push_back(plan->programs()->Get(0));
+    found.insert(found.end(), plan->programs()->begin(),
+                 plan->programs()->end());
   return found;
 }
 

@@ -37,7 +37,9 @@ public:
   uint64_t weightBytes(const schema::Program &program) const {
     return segment(program.weights_segment()).loaded_size();
   }
-  /// The programs of the plans that take one device, in the artifact's order.
+  /// Tells artifacts apart: the header holds every segment's checksums.
+  uint64_t identity() const { return preamble.headerChecksum; }
+  /// Those of all plans, in the artifact's order.
   std::vector<const schema::Program *> programs() const;
   const schema::Plan &planOf(const schema::Program &program) const;
 

@@ -2,6 +2,8 @@
 
 #include "runtime/core/ArtifactInfo.h"
 
+#include "runtime/core/Slots.h"
+
 namespace llmc::runtime {
 namespace {
 
@@ -58,6 +60,16 @@ ArtifactInfo::ArtifactInfo(const Artifact &artifact) {
          .decode_launches = program->entries()->Get(0)->launches()->size(),
          .images = own.data(),
          .image_count = own.size()});
+    programSlots.push_back(program->slot());
+  }
+  size_t first = 0;
+  for (const schema::Plan *plan : *artifact.header().plans()) {
+    plans.push_back({.summary = flatbuffers::GetCstring(plan->summary()),
+                     .slot_count = countSlots(*plan),
+                     .first_program = first,
+                     .program_count = plan->programs()->size(),
+                     .program_slots = programSlots.data() + first});
+    first += plan->programs()->size();
   }
 
   const schema::Model &model = artifact.model();
@@ -78,7 +90,9 @@ ArtifactInfo::ArtifactInfo(const Artifact &artifact) {
           .programs = programs.data(),
           .program_count = programs.size(),
           .window = window,
-          .long_rope_after = model.long_rope_after()};
+          .long_rope_after = model.long_rope_after(),
+          .plans = plans.data(),
+          .plan_count = plans.size()};
 }
 
 } // namespace llmc::runtime

@@ -18,6 +18,8 @@ public:
 private:
   std::vector<std::vector<llmc_image_info>> images;
   std::vector<llmc_program_info> programs;
+  std::vector<uint32_t> programSlots;
+  std::vector<llmc_plan_info> plans;
   llmc_artifact_info info;
 };
 

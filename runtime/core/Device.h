@@ -9,11 +9,16 @@
 
 namespace llmc::runtime {
 
+class Exchange;
+class Ranks;
+
 struct Step {
   StepShape shape;
   std::span<const CacheCopy> copies;
-  /// The same whenever `shape` is.
+  /// These two are the same whenever `shape` is.
   std::span<const Launch> launches;
+  std::span<const Transfer> transfers;
+  Exchange *exchange = nullptr;
   /// What the host has written, and what it wants to read.
   std::array<Range, 2> inputs;
   Range outputs;
@@ -32,19 +37,26 @@ public:
   Device(const Device &) = delete;
   virtual ~Device() = default;
 
+  /// Throws unless so much memory is free.
+  virtual void checkRoom(const Footprint &needed) = 0;
+  /// Host memory for messages, which lasts as long as the device.
+  virtual std::byte *makeMailbox(uint64_t bytes) = 0;
   /// Loads the weights and takes all memory, with the cache zeroed. Call once.
-  /// `host` begins loading once there is known to be room.
   virtual DeviceMemory load(const MemoryPlan &plan, Host &host) = 0;
   /// Returns when the step is done and the host can read its outputs.
   virtual void run(const Step &step) = 0;
   /// Lets the host read more of the last step's outputs.
   virtual void download(Range outputs) = 0;
+  /// Waits for whatever a failed step has left running.
+  virtual void settle() noexcept = 0;
   /// Runs a `schema::Probe` on a new buffer, once for each of `seconds`.
   virtual void timeProbe(uint32_t kernel, uint32_t tasks, uint64_t turns,
                          uint64_t bytes, std::span<double> seconds) = 0;
 
   const Artifact &artifact;
   const schema::Program &program;
+  /// As `llmc_session_options.device` spells it.
+  std::string place;
   /// For people.
   std::string name;
   /// What the user should be told, if anything. A step may add to it, once.
@@ -59,12 +71,26 @@ protected:
 
   Device(const Artifact &artifact, const schema::Program &program)
       : artifact(artifact), program(program) {}
+
+  /// Takes the step through its transfers and the stretches of launches between
+  /// them, by the functions below. The last stretch may still be running.
+  void runStretches(const Step &step);
+
+  // Each of these follows all earlier ones, and need not wait for its own end.
+  virtual void launch(const Step &step, size_t first, size_t count) = 0;
+  virtual void copyIn(const std::byte *from, Region to) = 0;
+  // These two wait: until `from` is no longer read, and until `to` is written.
+  virtual void awaitCopyIn() = 0;
+  virtual void copyOut(Region from, std::byte *to) = 0;
 };
 
-/// Opens the device that `options.device` names, or the best one for the
-/// artifact. `options.threads` is not 0.
-std::unique_ptr<Device> openDevice(const Artifact &artifact,
-                                   const llmc_session_options &options,
-                                   const Host &host);
+using Devices = std::vector<std::unique_ptr<Device>>;
+
+/// Opens a device for each slot of this rank, in order: those that
+/// `options.device` names, or the best for the artifact or for `only` one of
+/// its plans. `options` have their defaults.
+Devices openDevices(const Artifact &artifact,
+                    const llmc_session_options &options, const Host &host,
+                    const Ranks &ranks, const schema::Plan *only = nullptr);
 
 } // namespace llmc::runtime

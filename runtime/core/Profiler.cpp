@@ -9,32 +9,48 @@ namespace llmc::runtime {
 
 using schema::Resource;
 
-Profiler::Profiler(const schema::Program &program)
-    : program(program), origin(std::chrono::steady_clock::now()) {
-  for (const schema::Kernel *kernel : *program.kernels())
-    totals.push_back({kernel->name()->c_str(), 0, 0});
+Profiler::Profiler(const Team &team)
+    : team(team), origin(std::chrono::steady_clock::now()) {
+  auto targetOf = [](const Slot &slot) {
+    return slot.device->program.target()->str();
+  };
+  for (const Slot &slot : team.slots) {
+    // Two targets can give one name to different kernels.
+    std::string prefix = targetOf(slot) == targetOf(team.slots.front())
+                             ? ""
+                             : targetOf(slot) + "/";
+    std::vector<size_t> &places = byNumber.emplace_back();
+    for (const schema::Kernel *kernel : *slot.device->program.kernels()) {
+      auto [item, isNew] =
+          byName.emplace(prefix + kernel->name()->str(), totals.size());
+      if (isNew)
+        totals.push_back({item->first.c_str(), 0, 0});
+      places.push_back(item->second);
+    }
+  }
 }
 
-void Profiler::run(Device &device, Step step, Schedule &schedule,
-                   StepReach reach) {
-  seconds.resize(step.launches.size());
-  step.seconds = seconds;
-  double start = secondsSince(origin);
-  device.run(step);
+void Profiler::beginStep() { clock = std::max(clock, secondsSince(origin)); }
 
-  std::vector<Cost> costs = schedule.findCosts(reach);
-  for (size_t index = 0; index < seconds.size(); ++index) {
-    uint32_t kernel = step.launches[index].kernel;
-    ++totals[kernel].launches;
-    totals[kernel].seconds += seconds[index];
-    records.push_back(
-        {.name = totals[kernel].name,
-         .start = std::exchange(start, start + seconds[index]),
-         .seconds = seconds[index],
-         .bytes = costs[index].bytes,
-         .operations = costs[index].operations,
-         .is_integer = program.kernels()->Get(kernel)->arithmetic() ==
-                       Resource::IntegerOperations});
+void Profiler::endStep() {
+  auto places = byNumber.begin();
+  for (const Slot &slot : team.slots) {
+    const auto &kernels = *slot.device->program.kernels();
+    for (size_t index = 0; index < slot.launches.size(); ++index) {
+      uint32_t kernel = slot.launches[index].kernel;
+      double seconds = slot.seconds[index];
+      llmc_kernel_time &total = totals[(*places)[kernel]];
+      ++total.launches;
+      total.seconds += seconds;
+      records.push_back({.name = total.name,
+                         .start = std::exchange(clock, clock + seconds),
+                         .seconds = seconds,
+                         .bytes = slot.costs[index].bytes,
+                         .operations = slot.costs[index].operations,
+                         .is_integer = kernels[kernel]->arithmetic() ==
+                                       Resource::IntegerOperations});
+    }
+    ++places;
   }
 }
 

@@ -2,18 +2,21 @@
 
 #pragma once
 
-#include "runtime/core/Device.h"
+#include "runtime/core/Team.h"
 
 #include <chrono>
+#include <map>
 
 namespace llmc::runtime {
 
 class Profiler {
 public:
-  explicit Profiler(const schema::Program &program);
+  explicit Profiler(const Team &team);
 
-  /// Runs the step with each launch timed.
-  void run(Device &device, Step step, Schedule &schedule, StepReach reach);
+  /// Call just before a step, and when the team has finished it. The launches
+  /// of several devices are listed as if one device ran after another.
+  void beginStep();
+  void endStep();
 
   /// Those since `forgetLaunches`.
   std::span<const llmc_launch> launches() const { return records; }
@@ -22,9 +25,13 @@ public:
   std::span<const llmc_kernel_time> takeTotals();
 
 private:
-  const schema::Program &program;
+  const Team &team;
   std::chrono::steady_clock::time_point origin;
-  std::vector<double> seconds;
+  /// When the next launch starts, in seconds from `origin`.
+  double clock = 0;
+  /// Each kernel's place in `totals`, by name, and by slot and number.
+  std::map<std::string, size_t> byName;
+  std::vector<std::vector<size_t>> byNumber;
   std::vector<llmc_launch> records;
   std::vector<llmc_kernel_time> totals, taken;
 };

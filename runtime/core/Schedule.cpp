@@ -56,10 +56,16 @@ StepShape StepLimits::largestShape(uint32_t queryTile) const {
           starts + (tokens - starts) / queryTile};
 }
 
+uint64_t countBytes(const schema::Message &message, StepShape shape) {
+  return uint64_t{message.row_bytes()} *
+         (message.rows() == schema::Parameter::Tokens ? shape.tokens
+                                                      : shape.logitRows);
+}
+
 Schedule::Schedule(const schema::Program &program, uint32_t processors,
-                   StepLimits limits)
+                   StepLimits limits, const Messages *messages)
     : program(program), processors(processors), limits(limits),
-      values(program.expressions()->size()) {
+      messages(messages), values(program.expressions()->size()) {
   for (const schema::Entry *entry : *program.entries())
     if (std::ranges::none_of(entries, [&](const schema::Entry *earlier) {
           return accepts(*earlier, largestShapeOf(*entry));
@@ -120,7 +126,7 @@ void Schedule::bind(const Spaces &addresses) {
   launches.reserve(launchCount);
   for (const schema::Entry *entry : entries) {
     start(largestShapeOf(*entry));
-    addLaunches(*entry, largestShapeOf(*entry));
+    addEntry(*entry, largestShapeOf(*entry));
   }
 }
 
@@ -131,9 +137,9 @@ std::span<const Launch> Schedule::resolve(StepShape shape) {
   while (!accepts(**entry, shape))
     ++entry;
   start(shape);
-  addLaunches(**entry, shape);
+  addEntry(**entry, shape);
   if (shape.samples)
-    addLaunches(*program.sampler(), shape);
+    addEntry(*program.sampler(), shape);
   resolved = shape;
   return launches;
 }
@@ -152,34 +158,61 @@ std::vector<Cost> Schedule::findCosts(StepReach reach) {
 void Schedule::start(StepShape shape) {
   resolved = {};
   launches.clear();
+  resolvedTransfers.clear();
   arguments.clear();
   evaluate(shape);
 }
 
-void Schedule::addLaunches(const schema::Entry &entry, StepShape shape) {
-  for (const schema::Launch *launch : *entry.launches()) {
-    uint64_t tasks = values[launch->tasks()];
-    if (tasks == 0)
-      continue;
-    const char *name = program.kernels()->Get(launch->kernel())->name()->data();
-    if (tasks > INT32_MAX)
-      fail(LLMC_INVALID_ARGUMENT, "a step of ", shape.tokens,
-           " tokens is too large for kernel ", name, "; take smaller steps");
-
-    size_t first = arguments.size();
-    for (const schema::Argument *argument : *launch->arguments()) {
-      Region region = spaces[argument->space()];
-      uint64_t offset = values[argument->expression()];
-      if (offset > region.size)
-        fail(LLMC_BAD_ARTIFACT, "an argument of kernel ", name,
-             " points outside its space, ",
-             schema::EnumNameSpace(argument->space()),
-             "; compile the artifact again");
-      arguments.push_back(region.address + offset);
+void Schedule::addEntry(const schema::Entry &entry, StepShape shape) {
+  uint32_t added = 0;
+  auto addUpTo = [&](uint32_t end) {
+    for (; added < end; ++added)
+      addLaunch(*entry.launches()->Get(added), shape);
+  };
+  if (entry.transfers())
+    for (const schema::Transfer *transfer : *entry.transfers()) {
+      addUpTo(transfer->before());
+      addTransfer(*transfer, shape);
     }
-    launches.push_back({launch->kernel(), static_cast<uint32_t>(tasks),
-                        std::span(arguments).subspan(first), launch});
+  addUpTo(entry.launches()->size());
+}
+
+void Schedule::addLaunch(const schema::Launch &launch, StepShape shape) {
+  uint64_t tasks = values[launch.tasks()];
+  if (tasks == 0)
+    return;
+  const char *name = program.kernels()->Get(launch.kernel())->name()->data();
+  if (tasks > INT32_MAX)
+    fail(LLMC_INVALID_ARGUMENT, "a step of ", shape.tokens,
+         " tokens is too large for kernel ", name, "; take smaller steps");
+
+  size_t first = arguments.size();
+  for (const schema::Argument *argument : *launch.arguments()) {
+    Region region = spaces[argument->space()];
+    uint64_t offset = values[argument->expression()];
+    if (offset > region.size)
+      fail(LLMC_BAD_ARTIFACT, "an argument of kernel ", name,
+           " points outside its space, ",
+           schema::EnumNameSpace(argument->space()),
+           "; compile the artifact again");
+    arguments.push_back(region.address + offset);
   }
+  launches.push_back({launch.kernel(), static_cast<uint32_t>(tasks),
+                      std::span(arguments).subspan(first), &launch});
+}
+
+void Schedule::addTransfer(const schema::Transfer &transfer, StepShape shape) {
+  const schema::Message *message = messages->Get(transfer.message());
+  uint64_t bytes = countBytes(*message, shape);
+  if (bytes == 0)
+    return;
+  Region region = spaces[transfer.place().space()];
+  uint64_t offset = values[transfer.place().expression()];
+  if (!isWithin(offset, bytes, region.size))
+    fail(LLMC_BAD_ARTIFACT, "message ", transfer.message(),
+         " lies outside its space; compile the artifact again");
+  resolvedTransfers.push_back(
+      {message, {region.address + offset, bytes}, launches.size()});
 }
 
 } // namespace llmc::runtime

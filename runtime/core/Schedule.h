@@ -81,10 +81,23 @@ struct Launch {
   const schema::Launch *source = nullptr;
 };
 
+uint64_t countBytes(const schema::Message &message, StepShape shape);
+
+/// A device's part in a message that has rows.
+struct Transfer {
+  const schema::Message *message;
+  Region place;
+  /// It comes before the launch of this number, or after the last.
+  size_t before;
+};
+
 class Schedule {
 public:
+  using Messages = flatbuffers::Vector<flatbuffers::Offset<schema::Message>>;
+
+  /// `messages` are the plan's, if it has any.
   Schedule(const schema::Program &program, uint32_t processors,
-           StepLimits limits);
+           StepLimits limits, const Messages *messages = nullptr);
 
   /// Enough for any step within the limits, with any number of processors.
   uint64_t scratchBytes();
@@ -95,6 +108,8 @@ public:
   /// Valid until the next call. Allocates nothing, and does no work if the
   /// shape is the last one's, as it is throughout decoding.
   std::span<const Launch> resolve(StepShape shape);
+  /// Those among the launches that `resolve` last gave.
+  std::span<const Transfer> transfers() const { return resolvedTransfers; }
   /// For each launch that `resolve` last gave.
   std::vector<Cost> findCosts(StepReach reach);
 
@@ -102,17 +117,21 @@ private:
   StepShape largestShapeOf(const schema::Entry &entry) const;
   void evaluate(StepShape shape, StepReach reach = {});
   void start(StepShape shape);
-  void addLaunches(const schema::Entry &entry, StepShape shape);
+  void addEntry(const schema::Entry &entry, StepShape shape);
+  void addLaunch(const schema::Launch &launch, StepShape shape);
+  void addTransfer(const schema::Transfer &transfer, StepShape shape);
 
   const schema::Program &program;
   uint32_t processors;
   StepLimits limits;
+  const Messages *messages;
   /// Those of the program that a step can reach, and its sampler.
   std::vector<const schema::Entry *> entries;
   Spaces spaces;
   std::vector<uint64_t> values;
   std::vector<uint64_t> arguments;
   std::vector<Launch> launches;
+  std::vector<Transfer> resolvedTransfers;
   /// What `launches` were made for; no tokens if for nothing.
   StepShape resolved;
 };

@@ -1,14 +1,18 @@
-// A model loaded on a device: checks a step, and takes it through the parts.
+// A model loaded on its devices: checks a step, and hands it to them.
 
 #include "runtime/core/Session.h"
-
-#include "runtime/core/Arithmetic.h"
 
 #include <algorithm>
 
 namespace llmc::runtime {
 
-static llmc_session_options withThreads(llmc_session_options options) {
+static Slot &findLogitsSlot(Team &team) {
+  return *std::ranges::find(
+      team.slots, team.plan().logits_slot(),
+      [](const Slot &slot) { return slot.device->program.slot(); });
+}
+
+llmc_session_options withThreads(llmc_session_options options) {
   if (!options.threads)
     options.threads = platform::countPhysicalCores();
   checkLimit("threads", options.threads, LLMC_MAX_THREADS);
@@ -26,36 +30,34 @@ void checkTokens(std::span<const int32_t> tokens, const schema::Model &model) {
 }
 
 Session::Session(std::shared_ptr<const Artifact> source,
-                 const llmc_session_options &requested, Host embedder)
+                 const llmc_session_options &requested, Host embedder,
+                 Ranks ranks)
     : artifact(std::move(source)), host(std::move(embedder)),
       options(withDefaults(withThreads(requested), artifact->model())),
-      device(openDevice(*artifact, options, host)),
-      layout(artifact->model(), artifact->planOf(device->program),
-             device->program, artifact->weightBytes(device->program), options),
-      cache(layout.geometry, artifact->model().long_rope_after()),
-      schedule(device->program, device->processors, layout.limits),
-      results(*device, layout, memory), profiler(device->program),
-      firstNote(device->note) {
-  const MemoryPlan &plan = layout.memory;
-  const CacheGeometry &geometry = layout.geometry;
-  host.log(LLMC_LEVEL_INFO, concatenate(device->program.target()->c_str(),
-                                        " kernels on ", device->name));
-  host.log(LLMC_LEVEL_WARNING, firstNote);
-  memory = device->load(plan, host);
-  schedule.bind(layout.place(memory));
-
-  options.device = device->name.c_str();
+      followers(ranks),
+      team(openDevices(*artifact, options, host, ranks), options, ranks),
+      logitsSlot(findLogitsSlot(team)),
+      cache(logitsSlot.layout.geometry, artifact->model().long_rope_after()),
+      profiler(team) {
+  std::vector<SlotDescription> slots =
+      followers.open(*artifact, team.plan(), options);
+  std::ranges::move(team.describe(), std::back_inserter(slots));
+  const CacheGeometry &geometry = logitsSlot.layout.geometry;
   options.cache_tokens = geometry.pages[FullPool] * geometry.pageTokens;
-  description = {.options = options,
-                 .target = device->program.target()->c_str(),
-                 .note = firstNote.c_str(),
-                 .weight_bytes = plan.weights,
-                 .cache_bytes = plan.cache,
-                 .work_bytes = plan.scratch + plan.inputs + plan.outputs};
+  description.describe(options, std::move(slots));
+  host.log(LLMC_LEVEL_INFO,
+           concatenate(info().target, " kernels on ", info().options.device));
+  host.log(LLMC_LEVEL_WARNING, info().note);
+
+  team.checkMemory();
+  host.begin(LLMC_LOADING, team.countWeightBytes());
+  followers.startLoading();
+  team.load(host);
+  followers.awaitLoading();
 }
 
 void Session::checkDevice() const {
-  if (deviceIsLost)
+  if (team.hasFailed())
     fail(LLMC_DEVICE_ERROR,
          "the device failed in an earlier step; create a new session");
 }
@@ -69,50 +71,32 @@ void Session::checkInput(const llmc_input &input) const {
   checkTokens({input.tokens, input.token_count}, artifact->model());
 }
 
-StepShape Session::measure(std::span<const llmc_input> inputs) const {
-  StepShape shape;
-  for (const llmc_input &input : inputs) {
-    shape.tokens += input.token_count;
-    shape.logitRows += input.logit_count;
-    shape.queryTiles +=
-        ceilDivide(input.token_count, device->program.query_tile());
-  }
-  return shape;
-}
-
-StepReach Session::findReach(std::span<const llmc_input> inputs) const {
-  StepReach reach;
-  for (const llmc_input &input : inputs) {
-    uint32_t end = cache.cachedLength(input.sequence);
-    reach.add(end - input.token_count, end, layout.geometry.window);
-  }
-  return reach;
-}
-
 void Session::admit(std::span<const llmc_input> inputs) {
   checkDevice();
   if (inputs.empty())
     fail(LLMC_INVALID_ARGUMENT, "a step needs at least one token");
-  uint64_t tokens = 0;
+  uint64_t tokens = 0, rows = 0;
   for (const llmc_input &input : inputs) {
     checkLimit("tokens in a step", tokens += input.token_count,
                options.step_tokens);
     checkInput(input);
+    rows += input.logit_count;
   }
-  checkLimit("rows of logits in a step", measure(inputs).logitRows,
-             options.logit_rows);
+  checkLimit("rows of logits in a step", rows, options.logit_rows);
 
   // The last thing that can refuse the step, and the first to change anything.
   cache.admit(inputs);
   profiler.forgetLaunches();
   for (const llmc_input &input : inputs)
-    runWaiting(input.sequence,
-               cache.waiting(input.sequence).size() - input.token_count, false);
+    startWaiting(input.sequence,
+                 cache.waiting(input.sequence).size() - input.token_count,
+                 false);
 }
 
 void Session::step(std::span<const llmc_input> inputs) {
   admit(inputs);
-  run(inputs);
+  start(inputs);
+  finish();
 }
 
 void Session::stepAndSample(std::span<const llmc_input> inputs,
@@ -135,8 +119,9 @@ void Session::stepAndSample(std::span<const llmc_input> inputs,
   std::vector<int32_t> picked(byRow.size());
 
   admit(inputs);
-  run(inputs, byRow);
-  results.sample(byRow, picked);
+  start(inputs, byRow);
+  finish();
+  logitsSlot.results.sample(byRow, picked);
   for (size_t index = 0, row = 0; index < inputs.size(); ++index)
     tokens[index] = samplers[index] ? picked[row++] : -1;
 }
@@ -151,53 +136,59 @@ void Session::append(llmc_sequence sequence, std::span<const int32_t> tokens) {
   profiler.forgetLaunches();
   try {
     host.begin(LLMC_APPENDING, cache.waiting(sequence).size());
-    runWaiting(sequence, cache.waiting(sequence).size(), true);
+    startWaiting(sequence, cache.waiting(sequence).size(), true);
   } catch (...) {
     cache.truncate(sequence, cache.length(sequence) - tokens.size());
+    finish();
     throw;
   }
 }
 
-void Session::runWaiting(llmc_sequence sequence, uint32_t count,
-                         bool isAppend) {
+void Session::startWaiting(llmc_sequence sequence, uint32_t count,
+                           bool isAppend) {
   while (count > 0) {
     uint32_t taken = std::min(count, options.step_tokens);
     count -= taken;
     llmc_input input = {sequence, cache.waiting(sequence).data(), taken,
                         isAppend && count == 0};
-    run({&input, 1});
+    start({&input, 1});
+    if (input.logit_count)
+      finish();
     if (isAppend)
       host.advance(taken);
   }
 }
 
-void Session::run(std::span<const llmc_input> inputs,
-                  std::span<Sampler *const> samplers) {
-  deviceIsLost = true;
-  copies.clear();
-  for (PoolCopy pages : cache.advance(inputs))
-    if (CacheCopy copy = layout.locate(pages); copy.size)
-      copies.push_back(copy);
-  Step step = {.shape = measure(inputs), .copies = copies};
-  step.inputs.front() = {0,
-                         layout.arrays.write(memory.hostInputs, inputs, cache)};
-  results.prepare(step, samplers);
-  step.launches = schedule.resolve(step.shape);
-  if (options.profile)
-    profiler.run(*device, step, schedule, findReach(inputs));
-  else
-    device->run(step);
-  cache.slide(inputs);
-  if (device->note != description.note) {
-    description.note = device->note.c_str();
-    host.log(LLMC_LEVEL_WARNING, device->note);
+void Session::start(std::span<const llmc_input> inputs,
+                    std::span<Sampler *const> samplers) {
+  Batch &batch = team.nextBatch();
+  batch.take(inputs, cache);
+  batch.samplers = samplers;
+  try {
+    followers.run(batch);
+  } catch (...) {
+    team.abandon();
+    team.finish();
   }
-  deviceIsLost = false;
+  if (options.profile)
+    profiler.beginStep();
+  team.submit();
+  if (options.profile) {
+    team.finish();
+    profiler.endStep();
+  }
+}
+
+void Session::finish() {
+  team.finish();
+  for (const Slot &slot : team.slots)
+    if (description.updateNote(*slot.device))
+      host.log(LLMC_LEVEL_WARNING, info().note);
 }
 
 std::span<const float> Session::logits(uint32_t row) {
   checkDevice();
-  return results.logits(row);
+  return logitsSlot.results.logits(row);
 }
 
 Profiler &Session::profile() {
@@ -208,7 +199,11 @@ Profiler &Session::profile() {
 
 llmc_limits Session::measureLimits() {
   checkDevice();
-  return runtime::measureLimits(*device);
+  for (const llmc_slot_info &slot : std::span(info().slots, info().slot_count))
+    if (slot.name != logitsSlot.device->name)
+      fail(LLMC_INVALID_ARGUMENT, "the session's devices differ (",
+           info().options.device, "), so it has no one set of limits");
+  return runtime::measureLimits(*logitsSlot.device);
 }
 
 } // namespace llmc::runtime

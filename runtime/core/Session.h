@@ -1,22 +1,25 @@
-// A model loaded on a device: checks a step, and takes it through the parts.
+// A model loaded on its devices: checks a step, and hands it to them.
 
 #pragma once
 
+#include "runtime/core/Followers.h"
 #include "runtime/core/Profiler.h"
-#include "runtime/core/Results.h"
-#include "runtime/core/StepArrays.h"
+#include "runtime/core/SessionInfo.h"
 
 namespace llmc::runtime {
 
 /// Throws unless each token is one of the model's.
 void checkTokens(std::span<const int32_t> tokens, const schema::Model &model);
 
+/// Fills in `threads`, if it is 0.
+llmc_session_options withThreads(llmc_session_options options);
+
 class Session {
 public:
   Session(std::shared_ptr<const Artifact> artifact,
-          const llmc_session_options &requested, Host host);
+          const llmc_session_options &requested, Host host, Ranks ranks = {});
 
-  const llmc_session_info &info() const { return description; }
+  const llmc_session_info &info() const { return description.get(); }
   PagedCache &sequences() { return cache; }
   const PagedCache &sequences() const { return cache; }
 
@@ -36,33 +39,27 @@ public:
 private:
   void checkDevice() const;
   void checkInput(const llmc_input &input) const;
-  StepShape measure(std::span<const llmc_input> inputs) const;
-  StepReach findReach(std::span<const llmc_input> inputs) const;
-  /// Checks the step, and runs all that must come before it.
+  /// Checks the step, and starts all that must come before it.
   void admit(std::span<const llmc_input> inputs);
-  /// Runs the first `count` waiting tokens, in as many steps as they take.
+  /// Starts the first `count` waiting tokens, in as many steps as they take.
   /// An append reports its progress, and ends with a row of logits.
-  void runWaiting(llmc_sequence sequence, uint32_t count, bool isAppend);
-  /// One step over tokens that the cache has admitted.
-  void run(std::span<const llmc_input> inputs,
-           std::span<Sampler *const> samplers = {});
+  void startWaiting(llmc_sequence sequence, uint32_t count, bool isAppend);
+  /// One step over tokens that the cache has admitted. Earlier ones may still
+  /// be on their way through the devices.
+  void start(std::span<const llmc_input> inputs,
+             std::span<Sampler *const> samplers = {});
+  /// Waits for all steps. No call returns without it.
+  void finish();
 
   std::shared_ptr<const Artifact> artifact;
   Host host;
   llmc_session_options options;
-  std::unique_ptr<Device> device;
-  Layout layout;
+  Followers followers;
+  Team team;
+  Slot &logitsSlot;
   PagedCache cache;
-  Schedule schedule;
-  DeviceMemory memory{};
-  Results results;
   Profiler profiler;
-  std::vector<CacheCopy> copies;
-  /// Outlives a change to the device's own.
-  std::string firstNote;
-  llmc_session_info description{};
-  /// Set while the device runs, and so for good if it fails.
-  bool deviceIsLost = false;
+  SessionInfo description;
 };
 
 } // namespace llmc::runtime

@@ -42,40 +42,38 @@ void StepArrays::place(uint64_t address, Spaces &spaces) const {
       spaces[space] = {address + layout[space].address, layout[space].size};
 }
 
-uint64_t StepArrays::write(std::byte *block, std::span<const llmc_input> inputs,
-                           const PagedCache &cache) const {
+uint64_t StepArrays::write(std::byte *block, const Batch &batch) const {
   auto array = [&](Space space) {
     return reinterpret_cast<int32_t *>(block + layout[space].address);
   };
+  std::ranges::copy(batch.tokens, array(Space::Tokens));
+  for (PoolIndex pool : geometry.pools())
+    std::ranges::copy(batch.pages[pool], array(tableSpaces[pool]));
+
   int32_t *tiles = array(Space::QueryTiles);
   int32_t *logitRows = array(Space::LogitRows);
   uint32_t token = 0;
   uint32_t pageList = 0;
-  for (const llmc_input &input : inputs) {
-    uint32_t end = cache.cachedLength(input.sequence);
-    uint32_t position = end - input.token_count;
+  for (auto [tokenCount, logitCount, end, ropeVariant] : batch.parts) {
+    uint32_t position = end - tokenCount;
     for (PoolIndex pool : geometry.pools()) {
-      std::span<const int32_t> pages = cache.pages(pool, input.sequence);
-      std::ranges::copy(pages, array(tableSpaces[pool]) + pageList);
+      const int32_t *pages = &batch.pages[pool][pageList];
       int32_t *slots = array(slotSpaces[pool]) + token;
       for (uint32_t at = position, size = geometry.pageTokens; at < end; ++at)
         *slots++ = pages[at / size] * size + at % size;
     }
-    std::fill_n(array(Space::RopeVariants) + token, input.token_count,
-                cache.usesLongRope(input.sequence));
+    std::fill_n(array(Space::RopeVariants) + token, tokenCount, ropeVariant);
 
-    for (uint32_t index = 0; index < input.token_count;
-         ++index, ++token, ++position) {
-      array(Space::Tokens)[token] = input.tokens[index];
+    for (uint32_t index = 0; index < tokenCount; ++index, ++token, ++position) {
       array(Space::Positions)[token] = position;
       array(Space::PageLists)[token] = pageList;
 
-      uint32_t remaining = input.token_count - index;
+      uint32_t remaining = tokenCount - index;
       if (index % queryTile == 0) {
         *tiles++ = token;
         *tiles++ = std::min(queryTile, remaining);
       }
-      if (remaining <= input.logit_count)
+      if (remaining <= logitCount)
         *logitRows++ = token;
     }
     pageList += geometry.pagesFor(end);

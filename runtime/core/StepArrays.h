@@ -2,8 +2,7 @@
 
 #pragma once
 
-#include "runtime/core/PagedCache.h"
-#include "runtime/core/Schedule.h"
+#include "runtime/core/Batch.h"
 
 namespace llmc::runtime {
 
@@ -20,10 +19,8 @@ public:
   /// Enters the arrays in `spaces`, for a block at `address`.
   void place(uint64_t address, Spaces &spaces) const;
 
-  /// Describes `inputs`, by which `cache` has already advanced. Returns
-  /// how many bytes of `block` are in use.
-  uint64_t write(std::byte *block, std::span<const llmc_input> inputs,
-                 const PagedCache &cache) const;
+  /// Returns how many bytes of `block` are in use.
+  uint64_t write(std::byte *block, const Batch &batch) const;
 
 private:
   CacheGeometry geometry;

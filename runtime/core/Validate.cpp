@@ -3,17 +3,13 @@
 #include "runtime/core/Validate.h"
 
 #include "runtime/core/Arithmetic.h"
+#include "runtime/core/ValidateSlots.h"
 #include "runtime/schema/Format.h"
 
 namespace llmc::runtime {
 namespace {
 
 using namespace schema;
-
-void require(bool condition, const char *fault) {
-  if (!condition)
-    fail(LLMC_BAD_ARTIFACT, fault);
-}
 
 void validateSegment(const Segment &segment, uint64_t fileBytes) {
   require(isWithin(segment.offset(), segment.size(), fileBytes),
@@ -80,8 +76,6 @@ void validatePools(
   require(pools.size() <= 2, "there are too many cache pools");
   for (uint32_t index = 0; index < pools.size(); ++index) {
     require(pools[index]->page_tokens() > 0, "a cache page holds no tokens");
-    require(pools[index]->page_tokens() == pools[0]->page_tokens(),
-            "the cache pools' pages differ in length");
     require((pools[index]->window() > 0) == (index == 1),
             "the wrong cache pool has a window");
   }
@@ -131,9 +125,11 @@ void validate(const schema::Artifact &artifact, uint64_t fileBytes) {
     validateSegment(*segment, fileBytes);
   validateModel(*artifact.model(), artifact.segments()->size());
   require(artifact.plans()->size() > 0, "it has no plan");
-  for (const Plan *plan : *artifact.plans())
+  for (const Plan *plan : *artifact.plans()) {
     for (const Program *program : *plan->programs())
       validateProgram(*program, artifact);
+    validateSlots(*plan);
+  }
 }
 
 } // namespace llmc::runtime

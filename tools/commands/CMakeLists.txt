@@ -12,9 +12,11 @@ add_library(llmc-commands STATIC
   Model.cpp
   Perplexity.cpp
   Profile.cpp
+  Ranks.cpp
   Run.cpp
   Tokens.cpp
   ${CMAKE_SYSTEM_NAME}Process.cpp)
 target_link_libraries(llmc-commands
   PUBLIC CLI11::CLI11
-  PRIVATE llmc-runtime llmc-text fmt::fmt nlohmann_json::nlohmann_json)
+  PRIVATE llmc-runtime llmc-text fmt::fmt nlohmann_json::nlohmann_json
+          ${CMAKE_DL_LIBS})

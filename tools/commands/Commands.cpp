@@ -5,6 +5,7 @@
 #include "llmc/llmc.h"
 #include "tools/commands/Options.h"
 #include "tools/commands/Process.h"
+#include "tools/commands/Ranks.h"
 #include "tools/commands/Report.h"
 
 #include <CLI/CLI.hpp>
@@ -40,7 +41,12 @@ std::pair<CLI::App &, Options &> addCommand(CLI::App &app, const char *name,
                                             void (*action)(const Options &)) {
   auto options = std::make_shared<Options>();
   CLI::App *command = app.add_subcommand(name, description);
-  command->callback([options, action] { action(*options); });
+  command->callback([options, action] {
+    if constexpr (std::derived_from<Options, ModelOptions>)
+      runOnRanks(options->load, [&] { action(*options); });
+    else
+      action(*options);
+  });
   return {*command, *options};
 }
 
@@ -71,7 +77,8 @@ void addLoadOptions(CLI::App &command, LoadOptions &options) {
   addFile(command, options.file);
   command
       .add_option("--device", options.device,
-                  "cpu, cuda, hip or a target, as NAME[:INDEX][+ptx]")
+                  "cpu, cuda, hip or a target, as NAME[:INDEX][+ptx]; for a "
+                  "split model, one or a list")
       ->type_name("DEVICE");
   addCount(command, "-t,--threads", options.threads,
            "CPU threads (default: the physical cores)", 1, LLMC_MAX_THREADS);
@@ -81,6 +88,8 @@ void addLoadOptions(CLI::App &command, LoadOptions &options) {
            "The most sequences at once", 1, LLMC_MAX_SEQUENCES);
   addCount(command, "--batch", options.batch,
            "The most tokens in a step (default: 512)");
+  addCount(command, "--rank-timeout", options.rankTimeout,
+           "Under mpirun, seconds until a silent rank is lost (default: 30)");
 }
 
 /// A group of options of which exactly one must be given.

@@ -17,6 +17,10 @@ std::span<const llmc_image_info> imagesOf(const llmc_program_info &program) {
   return {program.images, program.image_count};
 }
 
+std::span<const llmc_plan_info> plansOf(const llmc_artifact_info &info) {
+  return {info.plans, info.plan_count};
+}
+
 Tokens stopsOf(const llmc_artifact_info &info) {
   return {info.stop_tokens, info.stop_tokens + info.stop_token_count};
 }
@@ -26,6 +30,19 @@ std::string withoutControls(std::string text) {
   std::ranges::replace_if(
       text, [](unsigned char byte) { return std::iscntrl(byte); }, '?');
   return text;
+}
+
+void printText(const llmc_program_info &program) {
+  fmt::print("  weights   {}\n", formatSize(program.weight_bytes));
+  fmt::print("  cache     {} a token\n",
+             formatSize(program.cache_bytes_per_token));
+  fmt::print("  kernels   {}, with {} launches to decode a token\n",
+             program.kernel_count, program.decode_launches);
+  for (const llmc_image_info &image : imagesOf(program))
+    fmt::print("  {:<10}{}{}\n", image.kind, formatSize(image.bytes),
+               image.min_driver
+                   ? fmt::format(", for driver API {} and up", image.min_driver)
+                   : "");
 }
 
 void printText(const llmc_artifact_info &info) {
@@ -49,18 +66,19 @@ void printText(const llmc_artifact_info &info) {
              "repetition penalty {}\n",
              sampling.temperature, sampling.top_k, sampling.top_p,
              sampling.min_p, sampling.repetition_penalty);
-  for (const llmc_program_info &program : programsOf(info)) {
-    fmt::print("\n{}\n", program.target);
-    fmt::print("  weights   {}\n", formatSize(program.weight_bytes));
-    fmt::print("  cache     {} a token\n",
-               formatSize(program.cache_bytes_per_token));
-    fmt::print("  kernels   {}, with {} launches to decode a token\n",
-               program.kernel_count, program.decode_launches);
-    for (const llmc_image_info &image : imagesOf(program))
-      fmt::print("  {:<10}{}{}\n", image.kind, formatSize(image.bytes),
-                 image.min_driver ? fmt::format(", for driver API {} and up",
-                                                image.min_driver)
-                                  : "");
+  for (const llmc_plan_info &plan : plansOf(info)) {
+    bool isSplit = plan.slot_count > 1;
+    if (isSplit)
+      fmt::print("\nsplit       over {} devices: {}\n", plan.slot_count,
+                 withoutControls(plan.summary));
+    for (size_t index = 0; index < plan.program_count; ++index) {
+      const llmc_program_info &program =
+          info.programs[plan.first_program + index];
+      fmt::print("\n{}{}\n", program.target,
+                 isSplit ? fmt::format(", slot {}", plan.program_slots[index])
+                         : "");
+      printText(program);
+    }
   }
 }
 
@@ -82,6 +100,15 @@ Json toJson(const llmc_artifact_info &info) {
   Json programs = Json::array();
   for (const llmc_program_info &program : programsOf(info))
     programs.push_back(toJson(program));
+  Json plans = Json::array();
+  for (const llmc_plan_info &plan : plansOf(info)) {
+    for (size_t index = 0; index < plan.program_count; ++index) {
+      Json &program = programs[plan.first_program + index];
+      program["plan"] = plans.size();
+      program["slot"] = plan.program_slots[index];
+    }
+    plans.push_back({{"slots", plan.slot_count}, {"summary", plan.summary}});
+  }
   return {{"name", info.name},
           {"summary", info.summary},
           {"producer", info.producer},
@@ -101,6 +128,7 @@ Json toJson(const llmc_artifact_info &info) {
             {"top_p", info.sampling.top_p},
             {"min_p", info.sampling.min_p},
             {"repetition_penalty", info.sampling.repetition_penalty}}},
+          {"plans", plans},
           {"programs", programs}};
 }
 

@@ -2,6 +2,7 @@
 
 #include "tools/commands/Process.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -31,6 +32,14 @@ std::vector<std::string> startProcess(int argc, char **argv) {
   // A write past the file size limit then fails as any other does.
   std::signal(SIGXFSZ, SIG_IGN);
   return {argv + 1, argv + argc};
+}
+
+void *findPluginSymbol(const std::string &plugin, const char *symbol) {
+  void *library = dlopen(("lib" + plugin + ".so").c_str(), RTLD_NOW);
+  void *address = library ? dlsym(library, symbol) : nullptr;
+  if (!address)
+    throw std::runtime_error(dlerror());
+  return address;
 }
 
 uint32_t getProcessId() { return getpid(); }

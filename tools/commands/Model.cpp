@@ -2,6 +2,8 @@
 
 #include "tools/commands/Model.h"
 
+#include "tools/commands/Ranks.h"
+
 namespace llmc::tools {
 namespace {
 
@@ -25,6 +27,15 @@ Owned<llmc_tokenizer> createTokenizer(const Artifact &artifact) {
   return own<checkText>(llmc_tokenizer_free, llmc_tokenizer_create, data, size);
 }
 
+Owned<llmc_session> createSession(const Artifact &artifact,
+                                  const llmc_session_options &options) {
+  if (const llmc_transport *transport = findTransport())
+    return own<check>(llmc_session_free, llmc_session_lead, artifact.get(),
+                      &options, nullptr, transport);
+  return own<check>(llmc_session_free, llmc_session_create, artifact.get(),
+                    &options);
+}
+
 } // namespace
 
 void check(llmc_status status) {
@@ -45,8 +56,7 @@ llmc_session_options toSessionOptions(const LoadOptions &options) {
 }
 
 Session::Session(const Artifact &artifact, const llmc_session_options &options)
-    : handle(own<check>(llmc_session_free, llmc_session_create, artifact.get(),
-                        &options)),
+    : handle(createSession(artifact, options)),
       vocabulary(artifact.info().vocabulary),
       maxContext(artifact.info().max_context) {
   printNewNote();

@@ -17,6 +17,13 @@ struct LoadOptions {
   uint32_t context = 0;
   uint32_t sequences = 0;
   uint32_t batch = 0;
+  /// In seconds.
+  uint32_t rankTimeout = 30;
+};
+
+/// Of a command that runs a model, in one session that `mpirun`'s ranks share.
+struct ModelOptions {
+  LoadOptions load;
 };
 
 struct PromptOptions {
@@ -26,8 +33,7 @@ struct PromptOptions {
   bool literal = false;
 };
 
-struct RunOptions {
-  LoadOptions load;
+struct RunOptions : ModelOptions {
   PromptOptions prompt;
   /// The prompt instead, if not empty.
   Tokens tokens;
@@ -43,8 +49,7 @@ struct RunOptions {
 };
 void generate(const RunOptions &options);
 
-struct EvalOptions {
-  LoadOptions load;
+struct EvalOptions : ModelOptions {
   std::vector<Tokens> sequences;
   std::string logitsFile;
   std::string textFile;
@@ -60,8 +65,7 @@ struct TokenizeOptions {
 };
 void tokenize(const TokenizeOptions &options);
 
-struct BenchOptions {
-  LoadOptions load;
+struct BenchOptions : ModelOptions {
   std::optional<uint32_t> prefill, decode;
   uint32_t depth = 0;
   uint32_t repetitions = 5;

@@ -14,6 +14,10 @@ namespace llmc::tools {
 /// return errors. Gives the arguments after the program's name, in UTF-8.
 std::vector<std::string> startProcess(int argc, char **argv);
 
+/// Loads an optional library of llmc's for good, such as "llmc-mpi", and finds
+/// a symbol in it. Throws the system's reason if it cannot.
+void *findPluginSymbol(const std::string &plugin, const char *symbol);
+
 uint32_t getProcessId();
 
 /// Has an interrupt remove `path` before it ends the process. The path must

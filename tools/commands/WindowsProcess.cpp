@@ -51,6 +51,10 @@ std::vector<std::string> startProcess(int, char **) {
   return arguments;
 }
 
+void *findPluginSymbol(const std::string &plugin, const char *) {
+  throw std::runtime_error("there is no " + plugin + " for Windows");
+}
+
 uint32_t getProcessId() { return GetCurrentProcessId(); }
 
 void removeOnInterrupt(const std::filesystem::path *path) {

@@ -35,20 +35,43 @@ uint64_t addressOf(const std::byte *pointer) {
   return reinterpret_cast<uintptr_t>(pointer);
 }
 
+std::byte *pointerTo(Region region) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): it came from `addressOf`.
+  return reinterpret_cast<std::byte *>(region.address);
+}
+
+struct SharedThreads {
+  explicit SharedThreads(uint32_t count) : pool(count) {}
+
+  ThreadPool pool;
+  /// Held for a stretch of launches.
+  std::mutex turn;
+};
+
 class CpuDevice final : public Device {
 public:
   CpuDevice(const Artifact &artifact, const schema::Program &program,
-            const schema::Image &image, uint32_t threads)
-      : Device(artifact, program), pool(threads),
+            const schema::Image &image, std::shared_ptr<SharedThreads> shared)
+      : Device(artifact, program), threads(std::move(shared)),
+        pool(threads->pool),
         code(Mapping::ofCode(artifact.read(image.segment()))) {
-    name = concatenate("CPU, ", threads, threads == 1 ? " thread" : " threads");
-    processors = threads;
+    processors = pool.size();
+    place = "cpu";
+    name = concatenate("CPU, ", processors,
+                       processors == 1 ? " thread" : " threads");
     for (const schema::Kernel *kernel : *program.kernels()) {
       functions.push_back(
           reinterpret_cast<KernelFunction *>(code.data() + kernel->offset()));
       // Whole pages keep one thread's prefetcher out of the next one's memory.
       localBytes = std::max(localBytes, alignUp(kernel->local_bytes(), 4096));
     }
+  }
+
+  /// The weights are mapped from the file, and the cache is taken as it fills.
+  void checkRoom(const Footprint &) override {}
+
+  std::byte *makeMailbox(uint64_t bytes) override {
+    return mailboxes.emplace_back(Mapping::ofZeros(bytes, "messages")).data();
   }
 
   DeviceMemory load(const MemoryPlan &plan, Host &host) override {
@@ -58,7 +81,6 @@ public:
     inputs = Mapping::ofZeros(plan.inputs, "the inputs of a step");
     outputs = Mapping::ofZeros(plan.outputs, "logits (try smaller steps)");
     locals = Mapping::ofZeros(localBytes * pool.size(), "the threads");
-    host.begin(LLMC_LOADING, artifact.weightBytes(program));
     weights = artifact.load(program.weights_segment(), pool, host);
     return {.weights = addressOf(weights.bytes.data()),
             .cache = addressOf(cache.data()),
@@ -73,15 +95,11 @@ public:
     artifact.checkUnchanged();
     for (CacheCopy copy : step.copies)
       std::memcpy(cache.data() + copy.to, cache.data() + copy.from, copy.size);
-    for (size_t index = 0; index < step.launches.size(); ++index) {
-      if (step.seconds.empty())
-        runLaunch(step.launches[index]);
-      else
-        step.seconds[index] = runTimed(step.launches[index]);
-    }
+    runStretches(step);
   }
 
   void download(Range) override {}
+  void settle() noexcept override {}
 
   void timeProbe(uint32_t kernel, uint32_t tasks, uint64_t turns,
                  uint64_t bytes, std::span<double> seconds) override {
@@ -94,6 +112,24 @@ public:
   }
 
 private:
+  void launch(const Step &step, size_t first, size_t count) override {
+    std::scoped_lock lock(threads->turn);
+    for (size_t index = first; index < first + count; ++index) {
+      if (step.seconds.empty())
+        runLaunch(step.launches[index]);
+      else
+        step.seconds[index] = runTimed(step.launches[index]);
+    }
+  }
+
+  void copyIn(const std::byte *from, Region to) override {
+    std::memcpy(pointerTo(to), from, to.size);
+  }
+  void awaitCopyIn() override {}
+  void copyOut(Region from, std::byte *to) override {
+    std::memcpy(to, pointerTo(from), from.size);
+  }
+
   void runLaunch(const Launch &launch) {
     // Captures by value, so that a worker misses on one cache line, not four.
     pool.run(launch.tasks,
@@ -111,20 +147,20 @@ private:
     return secondsSince(start);
   }
 
-  ThreadPool pool;
+  std::shared_ptr<SharedThreads> threads;
+  ThreadPool &pool;
   Mapping code;
   std::vector<KernelFunction *> functions;
   LoadedSegment weights;
   Mapping cache, scratch, inputs, outputs, locals;
+  std::vector<Mapping> mailboxes;
   uint64_t localBytes = 0;
 };
-
-} // namespace
 
 std::unique_ptr<Device>
 openCpuDevice(const Artifact &artifact,
               std::span<const schema::Program *const> programs,
-              uint32_t threads) {
+              const std::shared_ptr<SharedThreads> &threads) {
   const schema::Program *best = nullptr;
   const schema::Image *bestImage = nullptr;
   for (const schema::Program *program : programs)
@@ -141,6 +177,19 @@ openCpuDevice(const Artifact &artifact,
          listCpuFeatures(/*present=*/false, ", "),
          "; compile the model with --target cpu");
   return std::make_unique<CpuDevice>(artifact, *best, *bestImage, threads);
+}
+
+} // namespace
+
+Devices openCpuDevices(const Artifact &artifact,
+                       std::span<const Vacancy> vacancies, uint32_t threads) {
+  Devices devices;
+  if (vacancies.empty())
+    return devices;
+  auto shared = std::make_shared<SharedThreads>(threads);
+  for (const Vacancy &vacancy : vacancies)
+    devices.push_back(openCpuDevice(artifact, vacancy.programs, shared));
+  return devices;
 }
 
 } // namespace llmc::runtime

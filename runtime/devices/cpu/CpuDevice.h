@@ -3,13 +3,14 @@
 #pragma once
 
 #include "runtime/core/Device.h"
+#include "runtime/devices/DeviceRequest.h"
 
 namespace llmc::runtime {
 
-/// Takes the best of `programs` that this CPU runs. Throws if there is none.
-std::unique_ptr<Device>
-openCpuDevice(const Artifact &artifact,
-              std::span<const schema::Program *const> programs,
-              uint32_t threads);
+/// Gives each slot the best of its programs that this CPU runs, and throws if
+/// there is none. The slots take turns with all the threads: at any time most
+/// of them only wait for a message.
+Devices openCpuDevices(const Artifact &artifact,
+                       std::span<const Vacancy> vacancies, uint32_t threads);
 
 } // namespace llmc::runtime

@@ -43,6 +43,10 @@ constexpr Vendor amd = {
     "install HIP 5.7 or later, from Debian 13, Ubuntu 24.04 or AMD's ROCm",
     {"HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"}};
 
+const Vendor &vendorOf(schema::DeviceKind kind) {
+  return kind == schema::DeviceKind::Cuda ? nvidia : amd;
+}
+
 /// One attempt to start a vendor's driver, and the reasons if it fails.
 class Examination {
 public:
@@ -78,8 +82,7 @@ private:
 };
 
 Examination::Examination(schema::DeviceKind kind, const std::string &root)
-    : vendor(kind == schema::DeviceKind::Cuda ? nvidia : amd),
-      survey(vendor.survey(root)),
+    : vendor(vendorOf(kind)), survey(vendor.survey(root)),
       isWanted(!std::ranges::all_of(survey.devices, isIntegrated)) {
   for (Finding &finding : survey.findings)
     if (finding.isError())
@@ -111,12 +114,7 @@ void Examination::checkVersion() {
 
 void Examination::measureMemory(const Card &card, DeviceDescription &device) {
   try {
-    std::unique_ptr<Context> context = driver->openContext(card);
-    driver->check(context->enter(), "select the GPU");
-    size_t free = 0, total = 0;
-    Result result = driver->getMemoryInfo(&free, &total);
-    context->leave();
-    driver->check(result, "measure its memory");
+    auto [free, total] = driver->measureMemory(*driver->openContext(card));
     device.memoryBytes = total;
     device.freeBytes = free;
   } catch (const Error &error) {
@@ -203,6 +201,15 @@ void Examination::explainAbsence() {
 }
 
 } // namespace
+
+std::string describeVisibility(schema::DeviceKind kind) {
+  std::string text;
+  for (const char *variable : vendorOf(kind).variables)
+    if (const char *value = variable ? std::getenv(variable) : nullptr)
+      text += concatenate(text.empty() ? "" : " and ", variable, " is '", value,
+                          "'");
+  return text;
+}
 
 std::shared_ptr<Driver> startDriver(schema::DeviceKind kind, const Host &host) {
   Examination examination(kind, host.root);

@@ -13,6 +13,9 @@ namespace llmc::runtime {
 /// broken.
 std::shared_ptr<Driver> startDriver(schema::DeviceKind kind, const Host &host);
 
+/// The variables that limit which cards its driver shows; "" if none is set.
+std::string describeVisibility(schema::DeviceKind kind);
+
 /// The devices of `kind`, and all that is wrong with them. Measuring their
 /// memory takes a context on each, for a moment.
 Survey examineGpus(schema::DeviceKind kind, const std::string &root,

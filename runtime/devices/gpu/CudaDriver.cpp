@@ -42,7 +42,8 @@ public:
                                 "libcuda is on the library path",
                 .majorAttribute = 75,
                 .minorAttribute = 76,
-                .multiprocessorAttribute = 16}) {
+                .multiprocessorAttribute = 16,
+                .integratedAttribute = 18}) {
 #define LLMC_SYMBOL(member, symbol) resolve(member, #symbol);
 #include "runtime/devices/gpu/CudaSymbols.def"
   }

@@ -43,9 +43,18 @@ uint32_t Driver::version() const {
   return number;
 }
 
-Owned<void *> Driver::makePinned(uint64_t bytes) const {
+Driver::Memory Driver::measureMemory(Context &context) const {
+  ContextScope scope(*this, context);
+  Memory memory{};
+  check(getMemoryInfo(&memory.free, &memory.total), "measure its memory");
+  return memory;
+}
+
+Owned<void *> Driver::makePinned(uint64_t bytes, bool isPortable) const {
+  // `CU_MEMHOSTALLOC_PORTABLE` and `hipHostMallocPortable`.
+  constexpr unsigned portable = 1;
   return own(allocatePinned, freePinned, "allocate pinned host memory",
-             std::max<uint64_t>(bytes, 1), /*flags=*/0U);
+             std::max<uint64_t>(bytes, 1), isPortable ? portable : 0U);
 }
 
 Owned<EventHandle> Driver::makeEvent() const {
@@ -96,7 +105,8 @@ std::vector<Card> Driver::findCards() const {
     };
     cards.push_back({index, handle, name.data(), ask(facts.majorAttribute),
                      ask(facts.minorAttribute),
-                     ask(facts.multiprocessorAttribute)});
+                     ask(facts.multiprocessorAttribute),
+                     ask(facts.integratedAttribute) != 0});
   }
   return cards;
 }

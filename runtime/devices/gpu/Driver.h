@@ -50,6 +50,8 @@ struct Card {
   int major;
   int minor;
   int multiprocessors;
+  /// Part of a CPU, with no memory of its own.
+  bool isIntegrated;
 };
 
 /// The use of one card, in a way that the host program's own use never sees.
@@ -73,6 +75,11 @@ public:
   std::vector<Card> findCards() const;
   uint32_t version() const;
 
+  struct Memory {
+    size_t free, total;
+  };
+  Memory measureMemory(Context &context) const;
+
   /// Calls `create(&handle, arguments...)`, checks it and owns the result.
   template <typename Handle>
   Owned<Handle> own(auto create, Result (*destroy)(Handle), const char *action,
@@ -81,7 +88,8 @@ public:
     check(create(&handle, arguments...), action);
     return {handle, destroy};
   }
-  Owned<void *> makePinned(uint64_t bytes) const;
+  /// Portable memory counts as pinned for the driver's other cards too.
+  Owned<void *> makePinned(uint64_t bytes, bool isPortable = false) const;
   Owned<EventHandle> makeEvent() const;
   /// A graph of what `enqueue` puts on the stream.
   Owned<GraphHandle> record(StreamHandle stream,
@@ -156,10 +164,12 @@ public:
     /// What to check when it finds no card.
     const char *noCardAdvice;
     /// The numbers, in cuda.h or hip_runtime_api.h, of the device attributes
-    /// for the compute capability and the count of multiprocessors.
+    /// for the compute capability, the count of multiprocessors, and being
+    /// integrated.
     int majorAttribute;
     int minorAttribute;
     int multiprocessorAttribute;
+    int integratedAttribute;
   };
   const Facts facts;
 
@@ -178,6 +188,17 @@ private:
   void *findSymbol(const char *symbol) const;
 
   void *library = nullptr;
+};
+
+class ContextScope {
+public:
+  ContextScope(const Driver &driver, Context &context) : context(context) {
+    driver.check(context.enter(), "select the GPU");
+  }
+  ~ContextScope() { context.leave(); }
+
+private:
+  Context &context;
 };
 
 std::unique_ptr<Driver> openCudaDriver();

@@ -13,17 +13,6 @@
 namespace llmc::runtime {
 namespace {
 
-class ContextScope {
-public:
-  ContextScope(const Driver &driver, Context &context) : context(context) {
-    driver.check(context.enter(), "select the GPU");
-  }
-  ~ContextScope() { context.leave(); }
-
-private:
-  Context &context;
-};
-
 class Allocation {
 public:
   Allocation(const Driver &driver, uint64_t bytes)
@@ -50,10 +39,11 @@ private:
 struct GpuDevice::Holdings {
   Holdings(const Driver &driver, const Card &card,
            const schema::Program &program, Bytes image)
-      : launcher(driver, card, program, image) {}
+      : copiedIn(driver.makeEvent()), launcher(driver, card, program, image) {}
 
   std::list<Allocation> allocations;
   std::vector<Owned<void *>> pinned;
+  Owned<EventHandle> copiedIn;
   /// A probe that keeps the card busy for a while, once one has been needed.
   std::optional<Launch> delay;
   std::array<uint64_t, 3> delayArguments{};
@@ -89,12 +79,10 @@ void GpuDevice::loadKernels(const schema::Image &image) {
   held = std::make_unique<Holdings>(*driver, card, program, bytes);
 }
 
-void GpuDevice::checkFreeMemory(const MemoryPlan &plan) const {
-  size_t free = 0;
-  size_t total = 0;
-  driver->check(driver->getMemoryInfo(&free, &total), "measure its memory");
-  auto [weights, cache, work] = plan.footprint();
-  uint64_t needed = plan.footprint().total();
+void GpuDevice::checkRoom(const Footprint &footprint) {
+  auto [free, total] = driver->measureMemory(*context);
+  auto [weights, cache, work] = footprint;
+  uint64_t needed = footprint.total();
   if (needed > free)
     fail(LLMC_OUT_OF_MEMORY, "the model needs ", inMebibytes(needed),
          " of GPU memory (weights ", inMebibytes(weights), ", cache ",
@@ -105,10 +93,17 @@ void GpuDevice::checkFreeMemory(const MemoryPlan &plan) const {
          ", or close other programs that use the GPU");
 }
 
+std::byte *GpuDevice::makeMailbox(uint64_t bytes) {
+  if (bytes == 0)
+    return nullptr;
+  ContextScope scope(*driver, *context);
+  return static_cast<std::byte *>(
+      held->pinned.emplace_back(driver->makePinned(bytes, /*isPortable=*/true))
+          .get());
+}
+
 DeviceMemory GpuDevice::load(const MemoryPlan &plan, Host &host) {
   ContextScope scope(*driver, *context);
-  checkFreeMemory(plan);
-  host.begin(LLMC_LOADING, artifact.weightBytes(program));
   StreamHandle stream = held->launcher.stream();
   auto allocate = [&](uint64_t bytes) -> const Allocation & {
     return held->allocations.emplace_back(*driver, bytes);
@@ -145,16 +140,47 @@ void GpuDevice::run(const Step &step) {
                                    memory.hostInputs + range.offset, range.size,
                                    launcher.stream()),
                     "upload a step");
-  if (step.seconds.empty())
-    launcher.enqueue(step.shape, step.launches);
-  else
-    timeLaunches(step.launches, step.seconds);
+  runStretches(step);
   finish(step.outputs);
 
   if (!launcher.graphFailure.empty())
     note += concatenate(note.empty() ? "" : ". ",
                         "kernels are launched one by one, which is slower: ",
                         std::exchange(launcher.graphFailure, {}));
+}
+
+void GpuDevice::launch(const Step &step, size_t first, size_t count) {
+  std::span<const Launch> stretch = step.launches.subspan(first, count);
+  if (step.seconds.empty())
+    held->launcher.enqueue(step.shape, first, stretch);
+  else
+    timeLaunches(stretch, step.seconds.subspan(first, count));
+}
+
+void GpuDevice::copyIn(const std::byte *from, Region to) {
+  StreamHandle stream = held->launcher.stream();
+  driver->check(driver->upload(to.address, from, to.size, stream),
+                "upload a message");
+  driver->check(driver->recordEvent(held->copiedIn.get(), stream),
+                "record an event");
+}
+
+void GpuDevice::awaitCopyIn() {
+  driver->check(driver->awaitEvent(held->copiedIn.get()), "run a step");
+}
+
+void GpuDevice::copyOut(Region from, std::byte *to) {
+  StreamHandle stream = held->launcher.stream();
+  driver->check(driver->download(to, from.address, from.size, stream),
+                "download a message");
+  driver->check(driver->synchronize(stream), "run a step");
+}
+
+void GpuDevice::settle() noexcept {
+  if (context->enter() != Result::Success)
+    return;
+  driver->synchronize(held->launcher.stream());
+  context->leave();
 }
 
 void GpuDevice::download(Range outputs) {

@@ -17,9 +17,12 @@ public:
 
   /// Call once, before `load`.
   void loadKernels(const schema::Image &image);
+  void checkRoom(const Footprint &footprint) override;
+  std::byte *makeMailbox(uint64_t bytes) override;
   DeviceMemory load(const MemoryPlan &plan, Host &host) override;
   void run(const Step &step) override;
   void download(Range outputs) override;
+  void settle() noexcept override;
   void timeProbe(uint32_t kernel, uint32_t tasks, uint64_t turns,
                  uint64_t bytes, std::span<double> seconds) override;
 
@@ -27,10 +30,13 @@ private:
   /// All that is held on the card.
   struct Holdings;
 
+  void launch(const Step &step, size_t first, size_t count) override;
+  void copyIn(const std::byte *from, Region to) override;
+  void awaitCopyIn() override;
+  void copyOut(Region from, std::byte *to) override;
+
   void timeLaunches(std::span<const Launch> launches,
                     std::span<double> seconds);
-
-  void checkFreeMemory(const MemoryPlan &plan) const;
   void finish(Range outputs);
 
   std::shared_ptr<const Driver> driver;

@@ -27,7 +27,8 @@ public:
                                 "whether this HIP release knows the card",
                 .majorAttribute = 23,
                 .minorAttribute = 61,
-                .multiprocessorAttribute = 63}) {
+                .multiprocessorAttribute = 63,
+                .integratedAttribute = 16}) {
 #define LLMC_SYMBOL(member, symbol) resolve(member, #symbol);
 #include "runtime/devices/gpu/HipSymbols.def"
   }

@@ -9,7 +9,7 @@ namespace {
 constexpr unsigned nonBlockingStream = 1;
 /// Above this, kernels run long enough to hide their launches.
 constexpr uint32_t maxGraphTokens = 64;
-constexpr size_t maxGraphs = 128;
+constexpr size_t maxGraphShapes = 128;
 
 } // namespace
 
@@ -55,16 +55,19 @@ void Launcher::enqueueAll(std::span<const Launch> launches) {
     enqueueOne(launch, canOverlap && &launch != launches.data());
 }
 
-GraphHandle Launcher::findGraph(StepShape shape,
+GraphHandle Launcher::findGraph(StepShape shape, size_t first,
                                 std::span<const Launch> launches) {
-  if (auto found = graphs.find(shape); found != graphs.end())
-    return found->second.get();
-  if (!hasGraphs || launches.empty() || shape.tokens > maxGraphTokens ||
-      graphs.size() == maxGraphs)
+  auto stretches = graphs.find(shape);
+  if (stretches != graphs.end())
+    if (auto found = stretches->second.find(first);
+        found != stretches->second.end())
+      return found->second.get();
+  if (!hasGraphs || shape.tokens > maxGraphTokens ||
+      (stretches == graphs.end() && graphs.size() == maxGraphShapes))
     return nullptr;
   try {
     auto graph = driver.record(stream(), [&] { enqueueAll(launches); });
-    return graphs.emplace(shape, std::move(graph)).first->second.get();
+    return graphs[shape].emplace(first, std::move(graph)).first->second.get();
   } catch (const Error &error) {
     // Nothing has run. If a launch is at fault, it fails again on its own.
     hasGraphs = false;
@@ -73,8 +76,9 @@ GraphHandle Launcher::findGraph(StepShape shape,
   }
 }
 
-void Launcher::enqueue(StepShape shape, std::span<const Launch> launches) {
-  if (GraphHandle graph = findGraph(shape, launches))
+void Launcher::enqueue(StepShape shape, size_t first,
+                       std::span<const Launch> launches) {
+  if (GraphHandle graph = findGraph(shape, first, launches))
     driver.check(driver.launchGraph(graph, stream()), "launch a graph");
   else
     enqueueAll(launches);

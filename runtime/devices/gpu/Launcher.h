@@ -19,8 +19,9 @@ public:
 
   StreamHandle stream() const { return ownedStream.get(); }
 
-  /// `launches` are the same whenever `shape` is.
-  void enqueue(StepShape shape, std::span<const Launch> launches);
+  /// The stretch of a step that starts at its launch number `first`. It is the
+  /// same whenever `shape` is.
+  void enqueue(StepShape shape, size_t first, std::span<const Launch> launches);
   /// Runs each launch on its own, and waits for them all. A `delay` runs first,
   /// untimed.
   void time(std::span<const Launch> launches, std::span<double> seconds,
@@ -33,7 +34,8 @@ private:
   void enqueueOne(const Launch &launch, bool mayOverlap);
   void enqueueAll(std::span<const Launch> launches);
   /// Null where plain launches should run.
-  GraphHandle findGraph(StepShape shape, std::span<const Launch> launches);
+  GraphHandle findGraph(StepShape shape, size_t first,
+                        std::span<const Launch> launches);
 
   const Driver &driver;
   const schema::Program &program;
@@ -42,7 +44,8 @@ private:
   Owned<ModuleHandle> module;
   std::vector<FunctionHandle> functions;
   Owned<StreamHandle> ownedStream;
-  std::map<StepShape, Owned<GraphHandle>> graphs;
+  /// By shape, and then by first launch.
+  std::map<StepShape, std::map<size_t, Owned<GraphHandle>>> graphs;
   std::vector<Owned<EventHandle>> events;
   std::vector<void *> parameters;
 };

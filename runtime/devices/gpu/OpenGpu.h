@@ -1,4 +1,4 @@
-// Finds a card, and the program and image that suit it and its driver.
+// Finds a card for each slot.
 
 #pragma once
 
@@ -8,13 +8,16 @@
 
 namespace llmc::runtime {
 
-/// Opens the first card that runs one of `programs`, which are all for
-/// `driver`'s kind of device. Throws `NoGpu` if no card has a suitable
-/// architecture, and another `Error` if one has and still cannot be used.
-std::unique_ptr<Device>
-openGpuDevice(const Artifact &artifact,
-              std::span<const schema::Program *const> programs,
-              const std::shared_ptr<const Driver> &driver,
-              const DeviceRequest &request, uint32_t threads);
+/// A slot gets the card that its request numbers, or else one of its own that
+/// is not integrated, and that it fits if that can be arranged. The first cards
+/// are left to `earlierRanks`, as far as there are enough.
+///
+/// Throws `NoGpu` if no card has a suitable architecture, with a line of text
+/// for each vendor. Throws another `Error` if some have and cannot be used, or
+/// are too few.
+Devices openGpuDevices(const Artifact &artifact,
+                       std::span<const Vacancy> vacancies,
+                       const llmc_session_options &options, const Host &host,
+                       uint32_t earlierRanks);
 
 } // namespace llmc::runtime

@@ -111,7 +111,7 @@ typedef struct llmc_image_info {
   uint32_t min_driver;
 } llmc_image_info;
 
-/// The model as compiled for one target.
+/// The model, or one device's share of it, as compiled for one target.
 typedef struct llmc_program_info {
   const char *target;
   uint64_t weight_bytes;
@@ -123,6 +123,17 @@ typedef struct llmc_program_info {
   const llmc_image_info *images;
   size_t image_count;
 } llmc_program_info;
+
+/// One way to run the model. It takes a device for each of its slots.
+typedef struct llmc_plan_info {
+  /// For people: how the model is split, or "".
+  const char *summary;
+  uint32_t slot_count;
+  /// Its run of the artifact's `programs`, and the slot that each is for.
+  size_t first_program;
+  size_t program_count;
+  const uint32_t *program_slots;
+} llmc_plan_info;
 
 typedef struct llmc_artifact_info {
   const char *name;
@@ -150,6 +161,8 @@ typedef struct llmc_artifact_info {
   uint32_t window;
   /// A longer sequence takes other RoPE frequencies; 0 for never.
   uint32_t long_rope_after;
+  const llmc_plan_info *plans;
+  size_t plan_count;
 } llmc_artifact_info;
 
 /// Maps the file and checks its header. The other parts are checked when they
@@ -187,7 +200,7 @@ LLMC_API llmc_status llmc_artifact_get_image(const llmc_artifact *artifact,
                                              const void **data, size_t *size);
 
 //===----------------------------------------------------------------------===//
-// Sessions: a model loaded on a device, with the cache of its sequences.
+// Sessions: a model loaded on its devices, with the cache of its sequences.
 //===----------------------------------------------------------------------===//
 
 typedef struct llmc_session llmc_session;
@@ -200,6 +213,8 @@ typedef struct llmc_session_options {
   /// `NAME[:INDEX][+ptx]`. NAME is "cpu", "cuda", "hip" or one of the
   /// artifact's targets; INDEX numbers a GPU; "+ptx" passes over the cubins.
   /// The default is a GPU that the artifact has kernels for, or else the CPU.
+  /// A model that is split takes a list with commas, one item for each slot, or
+  /// one item with no INDEX for them all.
   const char *device;
   /// CPU threads, the caller's included. Default: the physical cores at hand.
   uint32_t threads;
@@ -217,6 +232,20 @@ typedef struct llmc_session_options {
   bool profile;
 } llmc_session_options;
 
+/// One device's share of a session.
+typedef struct llmc_slot_info {
+  /// Such as "cuda:1", as its own process numbers it.
+  const char *device;
+  const char *name;
+  const char *target;
+  /// 0, unless the session has ranks (llmc/ranks.h).
+  uint32_t rank;
+  uint64_t weight_bytes;
+  uint64_t cache_bytes;
+  uint64_t work_bytes;
+} llmc_slot_info;
+
+/// Of several devices, the names and targets are lists, and the bytes sums.
 typedef struct llmc_session_info {
   /// The options in force, with the defaults filled in; `device` is now the
   /// device's name, for people.
@@ -230,10 +259,12 @@ typedef struct llmc_session_info {
   uint64_t cache_bytes;
   /// Scratch, logits and the inputs of a step.
   uint64_t work_bytes;
+  const llmc_slot_info *slots;
+  size_t slot_count;
 } llmc_session_info;
 
-/// Opens a device, verifies the kernels and weights that it needs, and takes
-/// all the memory that the session will use. `options` may be NULL.
+/// Opens the devices, verifies the kernels and weights that they need, and
+/// takes all the memory that the session will use. `options` may be NULL.
 LLMC_API llmc_status llmc_session_create(const llmc_artifact *artifact,
                                          const llmc_session_options *options,
                                          llmc_session **session);
@@ -362,7 +393,8 @@ typedef struct llmc_limits {
 } llmc_limits;
 
 /// Times kernels that only read memory or only multiply. It takes about a
-/// second, and 1 GiB of the device's memory meanwhile.
+/// second, and 1 GiB of the device's memory meanwhile. Several devices must be
+/// alike, and the limits are those of one.
 LLMC_API llmc_status llmc_session_measure_limits(llmc_session *session,
                                                  llmc_limits *limits);
 

@@ -1,6 +1,7 @@
 llmc_unit_test(llmc-runtime-test
   SOURCES ArtifactTest.cpp CacheTest.cpp SamplerTest.cpp
-          ScheduleTest.cpp SessionTest.cpp ThreadPoolTest.cpp ToyArtifact.cpp
+          ScheduleTest.cpp SessionTest.cpp SplitTest.cpp ThreadPoolTest.cpp
+          ToyArtifact.cpp
   LIBRARIES llmc-runtime-objects)
 
 add_test(NAME llmc-runtime-library

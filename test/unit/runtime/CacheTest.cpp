@@ -112,6 +112,7 @@ struct Setting {
   uint32_t longRopeAfter;
   /// 0 for a cache that can never be full.
   uint32_t cacheTokens;
+  bool isSplit = false;
 };
 
 /// Makes random calls, and keeps each sequence as a plain list beside them.
@@ -191,6 +192,8 @@ TEST_P(RandomCacheTest, ForksTruncationsAndStepsMatchPlainLists) {
     toy.program().pools[0]->page_bytes = 0;
   if (setting.window)
     toy.addWindow(setting.window);
+  if (setting.isSplit)
+    toy.split();
   open({.threads = setting.window ? 1U : 3U,
         .sequences = sequences,
         .cache_tokens = setting.cacheTokens,
@@ -198,7 +201,9 @@ TEST_P(RandomCacheTest, ForksTruncationsAndStepsMatchPlainLists) {
 
   lists[create()] = {};
   std::map<llmc_status, int> outcomes;
-  for (int round = 0; round < 5000; ++round) {
+  // Threads that wait for each other are slow on a busy machine.
+  int rounds = setting.isSplit ? 1000 : 5000;
+  for (int round = 0; round < rounds; ++round) {
     SCOPED_TRACE(round);
     editASequence();
     llmc_status status = LLMC_OK;
@@ -214,8 +219,8 @@ TEST_P(RandomCacheTest, ForksTruncationsAndStepsMatchPlainLists) {
     for (const auto &[sequence, list] : lists)
       ASSERT_EQ(length(sequence), list.tokens.size());
   }
-  EXPECT_GT(outcomes[LLMC_OK], 1000);
-  EXPECT_GT(outcomes[LLMC_CONTEXT_EXCEEDED], 10);
+  EXPECT_GT(outcomes[LLMC_OK], rounds / 5);
+  EXPECT_GT(outcomes[LLMC_CONTEXT_EXCEEDED], rounds / 500);
   EXPECT_EQ(outcomes.size(), setting.cacheTokens ? 3U : 2U);
 
   // No page has leaked if a whole context fits again.
@@ -230,7 +235,8 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Values(Setting{0, true, 0, 60}, Setting{0, true, 14, 40},
                     Setting{1, true, 0, 0}, Setting{4, false, 0, 40},
                     Setting{5, true, 0, 60}, Setting{6, false, 22, 0},
-                    Setting{9, true, 14, 60}, Setting{64, true, 0, 40}));
+                    Setting{9, true, 14, 60}, Setting{64, true, 0, 40},
+                    Setting{5, true, 14, 60, /*isSplit=*/true}));
 
 } // namespace
 } // namespace llmc::test

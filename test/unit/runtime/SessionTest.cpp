@@ -186,7 +186,8 @@ TEST_F(SessionTest, RefusesOptionsByName) {
       {{.device = "x86-64-v9"}, "this CPU lacks"},
       {{.device = "cuda:"}, "does not name one device"},
       {{.device = "cuda:-1"}, "does not name one device"},
-      {{.device = "cuda:0,cuda:1"}, "does not name one device"},
+      {{.device = "cpu,"}, "does not name one device"},
+      {{.device = "cpu,cpu"}, "for 1 device, and 'cpu,cpu' names 2"},
       {{.threads = 100000}, "100000 threads are too many"},
       {{.context = ToyArtifact::context + 1}, "--rope-scale"},
       {{.sequences = UINT32_MAX}, "sequences are too many"}};

@@ -56,6 +56,13 @@ void storeTile(const Arguments *step, void *, uint64_t tile) {
   }
 }
 
+/// Writes the tokens where the logits would be.
+void copyTile(const Arguments *step, void *, uint64_t tile) {
+  int32_t first = step->tiles[2 * tile];
+  std::copy_n(step->tokens + first, step->tiles[2 * tile + 1],
+              reinterpret_cast<int32_t *>(step->logits) + first);
+}
+
 float toLogit(int32_t token) {
   volatile float tiny = FLT_TRUE_MIN;
   if (token == ToyArtifact::denormal)
@@ -167,6 +174,56 @@ PoolT &ToyArtifact::addWindow(uint32_t window) {
   if (!program().pools[0]->page_bytes)
     program().expressions[FullPoolExpression] = {0, 0, Operator::Constant};
   return pool;
+}
+
+void ToyArtifact::split() {
+  enum : uint32_t { TokenMessage, LogitMessage };
+  PlanT &plan = *header.plans[0];
+  plan.logits_slot = 2;
+  auto addMessage = [&](uint32_t sender, Parameter rows, uint32_t rowBytes) {
+    MessageT &message = add(plan.messages);
+    message.sender = sender;
+    message.receivers = {sender + 1};
+    message.rows = rows;
+    message.row_bytes = rowBytes;
+  };
+  addMessage(0, Parameter::Tokens, sizeof(int32_t));
+  addMessage(1, Parameter::LogitRows, logitStride * sizeof(float));
+
+  // Scratch holds the tokens, and then the logits.
+  auto addConstant = [&](uint64_t value) -> uint32_t {
+    program().expressions.emplace_back(value, 0, Operator::Constant);
+    return program().expressions.size() - 1;
+  };
+  const Argument tokens(0, Space::Scratch);
+  const Argument logits(addConstant(4096), Space::Scratch);
+  program().entries[0]->scratch_bytes = addConstant(1 << 16);
+  ProgramT &middle = program();
+  ProgramT &first = add(plan.programs) = middle;
+  ProgramT &last = add(plan.programs) = middle;
+  constexpr size_t logitsArgument = 1, tokensArgument = 2;
+
+  first.pools.clear();
+  first.query_tile = 2;
+  first.kernels[0]->offset = segments[CodeSegment].size();
+  segments[CodeSegment] += jumpTo(copyTile);
+  first.entries[0]->launches.pop_back();
+  first.entries[0]->launches[0]->arguments[logitsArgument] = tokens;
+  first.entries[0]->transfers = {{tokens, TokenMessage, 1}};
+
+  middle.slot = 1;
+  for (auto &launch : middle.entries[0]->launches) {
+    launch->arguments[tokensArgument] = tokens;
+    launch->arguments[logitsArgument] = logits;
+  }
+  middle.entries[0]->transfers = {{tokens, TokenMessage, 0},
+                                  {logits, LogitMessage, 2}};
+
+  last.slot = 2;
+  last.pools.resize(1);
+  last.pools[0]->page_bytes = 0;
+  last.entries[0]->launches.clear();
+  last.entries[0]->transfers = {{{0, Space::Logits}, LogitMessage, 0}};
 }
 
 std::string ToyArtifact::serialize() const {

@@ -35,6 +35,10 @@ struct ToyArtifact {
   /// Rows then list the last `window` tokens from a pool of their own, and -2
   /// for earlier ones if pool 0 has no bytes.
   schema::PoolT &addWindow(uint32_t window);
+  /// Makes the first plan one of three slots: slot 0 only passes the tokens on,
+  /// slot 1 is the former program, and slot 2 only receives the logits. Call it
+  /// after any other change.
+  void split();
   /// The whole file, with right checksums.
   std::string serialize() const;
 

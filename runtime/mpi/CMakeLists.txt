@@ -1,0 +1,14 @@
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI COMPONENTS CXX)
+if(NOT MPI_FOUND)
+  message(STATUS "libllmc-mpi is left out: it needs libopenmpi-dev")
+  return()
+endif()
+
+add_library(llmc-mpi SHARED Api.cpp World.cpp)
+target_include_directories(llmc-mpi PUBLIC ../include)
+target_link_libraries(llmc-mpi PRIVATE MPI::MPI_CXX Threads::Threads)
+set_target_properties(llmc-mpi PROPERTIES
+  CXX_VISIBILITY_PRESET hidden
+  VISIBILITY_INLINES_HIDDEN ON
+  SOVERSION ${PROJECT_VERSION_MAJOR})
