@@ -2,7 +2,7 @@
 
 #include "runtime/core/Logits.h"
 
-#include "runtime/core/WideVectors.h"
+#include "support/WideVectors.h"
 
 #include <xmmintrin.h>
 
@@ -20,7 +20,7 @@ static float greatestOfBlock(const float *block) {
 }
 
 bool areFinite(std::span<const float> logits) {
-  return withWideVectors([=] {
+  return support::withWideVectors([=] {
     // Adding one to an exponent of all ones, and to no other, sets the top bit.
     uint32_t carries = 0;
     for (float logit : logits)

@@ -4,7 +4,7 @@
 
 #include "runtime/core/Arithmetic.h"
 #include "runtime/core/Logits.h"
-#include "runtime/core/WideVectors.h"
+#include "support/WideVectors.h"
 
 #include <algorithm>
 #include <bit>
@@ -95,7 +95,7 @@ void Shortlist::keepHeavy(uint32_t least) {
   });
 }
 
-void Shortlist::sum(Block &block) const {
+[[gnu::always_inline]] inline void Shortlist::sum(Block &block) const {
   // Sums of 64 bits would halve the vectors' width.
   uint32_t high = 0, wrapped = 0;
   for (int32_t token = block.first; token < block.first + block.size; ++token) {
@@ -109,7 +109,7 @@ void Shortlist::sum(Block &block) const {
 uint64_t Shortlist::weigh() {
   weights.resize(logits.size());
   sumsAreStale = false;
-  return withWideVectors([this, curve = curve] {
+  return support::withWideVectors([this, curve = curve] {
     uint64_t total = 0;
     for (Block &block : blocks) {
       std::ranges::transform(
@@ -130,7 +130,7 @@ void Shortlist::keepWeight(uint64_t target) {
 
 void Shortlist::gatherBucket(int32_t bucket) {
   candidates.clear();
-  withWideVectors([this, bucket] {
+  support::withWideVectors([this, bucket] {
     for (const Block &block : blocks) {
       uint64_t matches = 0;
       std::array<uint8_t, logitBlock> isMatch{};
@@ -154,7 +154,7 @@ template <typename Measure>
 void Shortlist::keepMeasure(uint64_t target, Measure measure) {
   // A histogram finds the bucket of the last token to keep.
   histogram.assign(lastBucket + 1, 0);
-  withWideVectors([&, totals = histogram.data()] {
+  support::withWideVectors([&, totals = histogram.data()] {
     for (const Block &block : blocks) {
       std::array<uint32_t, logitBlock> buckets, measures;
       for (int32_t index = 0; index < block.size; ++index) {
@@ -196,7 +196,7 @@ void Shortlist::keepMeasure(uint64_t target, Measure measure) {
 }
 
 int32_t Shortlist::draw(uint64_t random) {
-  uint64_t total = withWideVectors([this] {
+  uint64_t total = support::withWideVectors([this] {
     uint64_t total = 0;
     for (Block &block : blocks) {
       if (sumsAreStale)

@@ -4,6 +4,7 @@
 
 #include "compiler/frontend/formats/Floats.h"
 #include "compiler/support/Error.h"
+#include "support/WideVectors.h"
 
 #include <bit>
 #include <cmath>
@@ -49,27 +50,34 @@ float findPeak(std::span<const float> group) {
 /// `w` by `w * w` plus this many times the group's mean square.
 constexpr float baseImportance = 6;
 
-/// Rounds the group once for each of `peakPlaces`, and keeps the codes that are
-/// most nearly parallel to the weights. The inner loop runs over the places, so
-/// it vectorizes with no reduction. Neither clone has FMA, so both give the
-/// same bits.
-[[gnu::target_clones("avx2", "default")]]
-float searchScale(const Grid &grid, std::span<const float> group, float peak) {
-  float sumOfSquares = 0;
-  for (float weight : group)
-    sumOfSquares += (weight / peak) * (weight / peak);
-  float base = baseImportance * sumOfSquares / static_cast<float>(group.size());
+/// The first of the greatest, with no branch to mispredict. Positive floats
+/// order as their bits do.
+size_t findBest(const std::array<float, candidates> &fits) {
+  auto bits = std::bit_cast<std::array<uint32_t, candidates>>(fits);
+  uint32_t greatest = 0, matches = 0;
+  for (uint32_t each : bits)
+    greatest = std::max(greatest, each);
+  for (size_t i = 0; i < candidates; ++i)
+    matches |= uint32_t{bits[i] == greatest} << i;
+  return std::countr_zero(matches);
+}
 
-  // Dot products under the importance, of weights relative to the peak.
+/// Rounds a group, given as shares of its `peak`, once for each of
+/// `peakPlaces`, and keeps the codes that are most nearly parallel to the
+/// weights. The inner loop runs over the places, so it vectorizes with no
+/// reduction.
+[[gnu::always_inline]] inline float searchScale(const Grid &grid,
+                                                std::span<const float> shares,
+                                                float peak, float base) {
+  // Dot products under the importance.
   float weightByWeight = 0;
   std::array<float, candidates> weightByCode{}, codeByCode{};
-  for (float weight : group) {
-    float relative = weight / peak;
-    float importance = base + relative * relative;
-    weightByWeight += importance * relative * relative;
+  for (float share : shares) {
+    float importance = base + share * share;
+    weightByWeight += importance * share * share;
     for (size_t i = 0; i < candidates; ++i) {
-      float code = grid.round(relative * grid.peakPlaces[i]);
-      weightByCode[i] += importance * code * relative;
+      float code = grid.round(share * grid.peakPlaces[i]);
+      weightByCode[i] += importance * code * share;
       codeByCode[i] += importance * code * code;
     }
   }
@@ -78,8 +86,54 @@ float searchScale(const Grid &grid, std::span<const float> group, float peak) {
     fits[i] = weightByCode[i] * weightByCode[i] / codeByCode[i];
   // Least squares would shrink every group a little, and inputs that follow
   // the weights add that up. This scale leaves the error orthogonal to them.
-  size_t best = std::ranges::max_element(fits) - fits.begin();
-  return peak * weightByWeight / weightByCode[best];
+  return peak * weightByWeight / weightByCode[findBest(fits)];
+}
+
+/// The last group of a row may be short.
+template <typename T>
+std::span<T> getGroup(std::span<T> row, size_t groupSize, size_t group) {
+  return row.subspan(group * groupSize)
+      .first(std::min(groupSize, row.size() - group * groupSize));
+}
+
+/// Each step takes the whole row, so that the chains of one group's divisions
+/// and sums overlap the next one's.
+[[gnu::always_inline]] inline void chooseScales(const Grid &grid,
+                                                std::span<const float> row,
+                                                size_t groupSize,
+                                                std::span<float> scales) {
+  std::vector<float> peaks(scales.size()), bases(scales.size());
+  llvm::SmallVector<float, 0> storage;
+  storage.resize_for_overwrite(row.size());
+  std::span<float> shares = storage;
+  for (size_t i = 0; i < scales.size(); ++i)
+    peaks[i] = findPeak(getGroup(row, groupSize, i));
+  for (size_t i = 0; i < scales.size(); ++i)
+    std::ranges::transform(
+        getGroup(row, groupSize, i), &shares[i * groupSize],
+        [peak = peaks[i]](float weight) { return weight / peak; });
+  for (size_t i = 0; i < scales.size(); ++i) {
+    std::span group = getGroup(shares, groupSize, i);
+    float sumOfSquares = 0;
+    for (float share : group)
+      sumOfSquares += share * share;
+    bases[i] = baseImportance * sumOfSquares / static_cast<float>(group.size());
+  }
+  for (size_t i = 0; i < scales.size(); ++i)
+    scales[i] = peaks[i] == 0
+                    ? 0
+                    : searchScale(grid, getGroup(shares, groupSize, i),
+                                  peaks[i], bases[i]);
+}
+
+[[gnu::always_inline]] inline void
+roundToCodes(const Grid &grid, std::span<const float> row, size_t groupSize,
+             std::span<const float> scales, uint8_t *__restrict codes) {
+  for (size_t i = 0; i < scales.size(); ++i) {
+    float inverse = std::isnormal(scales[i]) ? 1 / scales[i] : 0;
+    for (float weight : getGroup(row, groupSize, i))
+      *codes++ = static_cast<int8_t>(grid.round(weight * inverse));
+  }
 }
 
 /// `Scale` is the type in which scales are stored.
@@ -98,36 +152,30 @@ public:
     weights.resize(result.codes.size() / tensor.type.blockBytes);
     widen(tensor.type, result.codes.data(), weights);
 
-    size_t groups = llvm::divideCeil(weights.size(), groupSize);
-    result.codes.resize(weights.size());
+    std::vector<float> scales(llvm::divideCeil(weights.size(), groupSize));
+    support::withWideVectors(
+        [&] { chooseScales(grid, weights, groupSize, scales); });
     result.factors.resize(1);
-    result.factors[0].resize(groups * sizeof(Scale));
-    for (size_t i = 0; i < groups; ++i) {
-      size_t first = i * groupSize;
-      std::span group(&weights[first],
-                      std::min(groupSize, weights.size() - first));
-      Scale scale = quantizeGroup(group, &result.codes[first]);
-      std::memcpy(&result.factors[0][i * sizeof scale], &scale, sizeof scale);
+    result.factors[0].resize(scales.size() * sizeof(Scale));
+    for (size_t i = 0; i < scales.size(); ++i) {
+      auto stored = static_cast<Scale>(scales[i]);
+      std::memcpy(&result.factors[0][i * sizeof stored], &stored,
+                  sizeof stored);
+      // Codes are rounded against the scale as stored, not as chosen.
+      scales[i] = stored;
+      if (!std::isfinite(scales[i]))
+        fail("cannot quantize tensor {:?}: it holds the value {}. The "
+             "checkpoint "
+             "is probably damaged",
+             tensor.name, findPeak(getGroup(std::span(weights), groupSize, i)));
     }
+    result.codes.resize(weights.size());
+    support::withWideVectors([&] {
+      roundToCodes(grid, weights, groupSize, scales, result.codes.data());
+    });
   }
 
 private:
-  Scale quantizeGroup(std::span<const float> group, uint8_t *codes) const {
-    float peak = findPeak(group);
-    auto stored =
-        static_cast<Scale>(peak == 0 ? 0 : searchScale(grid, group, peak));
-    float scale = stored;
-    if (!std::isfinite(peak) || !std::isfinite(scale))
-      fail("cannot quantize tensor {:?}: it holds the value {}. The checkpoint "
-           "is probably damaged",
-           tensor.name, peak);
-    // Codes are rounded against the scale as stored, not as chosen.
-    float inverse = std::isnormal(scale) ? 1 / scale : 0;
-    for (size_t i = 0; i < group.size(); ++i)
-      codes[i] = static_cast<int8_t>(grid.round(group[i] * inverse));
-    return stored;
-  }
-
   std::unique_ptr<MatrixReader> floats;
   StoredTensor tensor;
   size_t groupSize;

@@ -29,10 +29,16 @@ std::vector<uint8_t> copyBand(const StoredTensor &tensor, int64_t first) {
   std::vector<uint8_t> bytes(count * pitch);
   const uint8_t *from = &tensor.bytes[first * Size];
   uint8_t *to = bytes.data();
-  for (int64_t row = 0; row < rows; ++row)
+  for (int64_t row = 0; row < rows; ++row) {
+    // Each row lies on another page, where no prefetcher looks.
+    const uint8_t *ahead = from + std::min(row + 16, rows - 1) * columns * Size;
+    for (int64_t byte = 0; byte < count * Size; byte += 64)
+      __builtin_prefetch(ahead + byte);
+    __builtin_prefetch(ahead + count * Size - 1);
     for (int64_t i = 0; i < count; ++i)
       std::memcpy(to + i * pitch + row * Size,
                   from + (row * columns + i) * Size, Size);
+  }
   return bytes;
 }
 

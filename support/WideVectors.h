@@ -2,7 +2,7 @@
 
 #pragma once
 
-namespace llmc::runtime {
+namespace llmc::support {
 
 template <typename Body>
 [[gnu::target("avx2"), gnu::flatten]] auto callWithAvx2(const Body &body) {
@@ -10,10 +10,10 @@ template <typename Body>
 }
 
 /// Calls one of two compiled copies of `body`. Neither has FMA, so they round
-/// alike.
+/// alike. Only what is inlined into `body` gains.
 template <typename Body>
 auto withWideVectors(const Body &body) {
   return __builtin_cpu_supports("avx2") ? callWithAvx2(body) : body();
 }
 
-} // namespace llmc::runtime
+} // namespace llmc::support
