@@ -2,6 +2,7 @@
 
 #include "compiler/artifact/Writer.h"
 
+#include "compiler/artifact/LargePages.h"
 #include "compiler/artifact/Packer.h"
 #include "compiler/artifact/RandomWeights.h"
 #include "compiler/layout/ValueLayout.h"
@@ -169,11 +170,14 @@ uint64_t Writer::write(OutputFile &file) {
   }
   // What no job writes is padding, and reads as zeros.
   file.reserve(size);
+  LargePages pages(file, size);
   forEachInParallel(jobs.size(), [&](size_t index) {
+    if (weights && index % 32 == 0)
+      weights->releaseMemory();
     const Job &job = jobs[index];
     job.run([&](uint64_t offset, ArrayRef<uint8_t> bytes) {
-      file.write(header.segments[job.segment]->offset + job.offset + offset,
-                 bytes);
+      pages.write(header.segments[job.segment]->offset + job.offset + offset,
+                  bytes);
     });
   });
   computeChecksums(file);

@@ -104,6 +104,8 @@ public:
     return values;
   }
 
+  void releaseMemory() const override { checkpoint.releasePages(); }
+
 private:
   Checkpoint checkpoint;
   QuantSettings settings;

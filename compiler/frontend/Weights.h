@@ -28,7 +28,7 @@ public:
   virtual void read(int64_t row, MatrixRow &result) const = 0;
 };
 
-/// Both functions throw `Error` if the tensor is missing or does not fit what
+/// The readers throw `Error` if the tensor is missing or does not fit what
 /// the op says of it. They leave `WeightOp::getStoredRow` and its
 /// `columns` to the caller.
 class Weights {
@@ -44,6 +44,10 @@ public:
 
   /// The whole tensor that `weight` names.
   virtual std::vector<float> readVector(llm::WeightOp weight) = 0;
+
+  /// Takes what has been read so far out of this process's resident memory.
+  /// Other threads may go on reading.
+  virtual void releaseMemory() const = 0;
 };
 
 } // namespace llmc::compiler

@@ -33,10 +33,18 @@ std::span<const uint8_t> Checkpoint::map(const fs::path &path) {
   close(file);
   if (start == MAP_FAILED)
     fail("cannot map {}: {}", path.string(), strerror(cause));
-  mappings.emplace_back(start, [size](void *mapped) { munmap(mapped, size); });
+  mappings.emplace_back(
+      std::shared_ptr<void>(start,
+                            [size](void *mapped) { munmap(mapped, size); }),
+      size);
   files.push_back(path);
   rejectLfsPointer({static_cast<const char *>(start), size}, path);
   return {static_cast<const uint8_t *>(start), size};
+}
+
+void Checkpoint::releasePages() const {
+  for (const auto &[start, size] : mappings)
+    madvise(start.get(), size, MADV_DONTNEED);
 }
 
 const StoredTensor &Checkpoint::add(const std::string &name, StoredType type,

@@ -41,6 +41,10 @@ public:
   /// Maps a file for as long as this object lives.
   std::span<const uint8_t> map(const std::filesystem::path &path);
 
+  /// Leaves the pages that were read to the system's cache. They are mapped
+  /// again if they are read again.
+  void releasePages() const;
+
   /// Records a file that was read but not mapped.
   void recordFile(const std::filesystem::path &path) { files.push_back(path); }
 
@@ -62,7 +66,8 @@ private:
   Tensors tensors;
   std::map<const uint8_t *, const StoredTensor *> tensorsByAddress;
   std::vector<std::filesystem::path> files;
-  std::vector<std::shared_ptr<void>> mappings;
+  /// Each with its size.
+  std::vector<std::pair<std::shared_ptr<void>, size_t>> mappings;
 };
 
 /// Reports a file that contradicts its own format.
