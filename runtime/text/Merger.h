@@ -8,7 +8,9 @@
 
 namespace llmc::runtime::text {
 
-/// Keeps its buffers from word to word. A word of n bytes takes O(n log n).
+/// Keeps its buffers from word to word. A long word is merged a window at a
+/// time, so that its time is linear unless its tokens depend on text far ahead.
+/// The worst case is O(n log n).
 class Merger {
 public:
   explicit Merger(const Tables &tables) : tables(tables) {}
@@ -19,7 +21,7 @@ public:
 private:
   static constexpr uint32_t none = UINT32_MAX;
 
-  /// A node of a list that is linked by index.
+  /// A node of a list that is linked by index. The last links to the end.
   struct Symbol {
     int32_t token;
     uint32_t previous, next;
@@ -28,13 +30,26 @@ private:
     uint32_t rank = 0;
   };
 
-  void addSymbol(int32_t token);
-  bool addByteSymbols(std::string_view character);
-  void addSymbols(std::string_view word);
+  /// A token, and the letters that it was merged from.
+  struct Span {
+    int32_t token;
+    uint32_t begin, end;
+    bool operator==(const Span &) const = default;
+  };
+
+  bool addBytes(std::string_view character);
+  void spell(std::string_view word);
+  /// Leaves in `symbols` what those letters would give as a word of their own.
+  void mergeLetters(uint32_t begin, uint32_t end);
+  /// The symbol at `index`, after merging from the letter `begin`.
+  Span getSpan(uint32_t begin, uint32_t index) const;
   void proposeMerge(uint32_t index);
   void merge(uint32_t index);
 
   const Tables &tables;
+  /// The word's tokens before any merge.
+  std::vector<int32_t> letters;
+  std::vector<Span> spans;
   std::vector<Symbol> symbols;
   /// A rank in the high half and a symbol in the low. An entry is stale once
   /// that symbol has no merge of that rank.

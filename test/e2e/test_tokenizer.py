@@ -1,5 +1,6 @@
 """Compares libllmc-text with Hugging Face's tokenizers on seeded text."""
 
+import itertools
 import json
 import random
 
@@ -8,7 +9,7 @@ import pytest
 import tokenizer_styles as styles
 from gguf_files import write_tensors
 from text_api import ADD_SPECIAL, PARSE_SPECIAL, SHOW_SPECIAL, import_text
-from tokenizers import Regex, Tokenizer, decoders, pre_tokenizers
+from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
 
 PUBLISHED = ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"]
 TEXTS = styles.random_texts(1, 1000)
@@ -162,6 +163,33 @@ def test_a_megabyte_in_one_piece(name, unit, tmp_path):
     ours = import_tokenizer(reference, tmp_path)
     text = unit * (2**20 // len(unit.encode()))
     assert ours.encode(text) == reference.encode(text, add_special_tokens=False).ids
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_long_words_under_merges_in_any_order(seed, tmp_path):
+    """A long word is merged in windows, and such merges reach far across them."""
+    rng, tokens, merges = random.Random(seed), ["a", "b"], []
+    while len(merges) < 60:
+        left, right = rng.choices(tokens, k=2)
+        if left + right not in tokens:
+            tokens.append(left + right)
+            merges.append((left, right))
+    rng.shuffle(merges)
+    # Each letter of a chain merges with the next before the one behind can, so
+    # where the chain ends decides how all of it pairs up.
+    chain = [chr(0x4E00 + i) for i in range(900)]
+    merges += reversed(list(itertools.pairwise(chain)))
+    tokens += [*chain, *map("".join, itertools.pairwise(chain))]
+    reference = Tokenizer(models.BPE({t: i for i, t in enumerate(tokens)}, merges))
+    reference.decoder = decoders.Fuse()
+
+    def part() -> str:
+        start = rng.randrange(len(chain))
+        run = chain[start : start + rng.randrange(len(chain))]
+        return "".join(run + rng.choices(tokens[:62], k=rng.randrange(300)))
+
+    texts = ["".join(part() for _ in range(3)) for _ in range(30)]
+    assert_same_ids(import_tokenizer(reference, tmp_path), reference, texts)
 
 
 @pytest.mark.parametrize(
