@@ -52,7 +52,6 @@ add_library(llmc-runtime-objects OBJECT
   devices/gpu/Upload.cpp
   platform/ControlGroups.cpp
   platform/${CMAKE_SYSTEM_NAME}.cpp)
-target_include_directories(llmc-runtime-objects PUBLIC include)
 if(WIN32)
   target_sources(llmc-runtime-objects PRIVATE devices/doctor/WindowsSurvey.cpp)
 else()
@@ -67,21 +66,21 @@ target_link_libraries(llmc-runtime-objects
   PUBLIC llmc-footprint Threads::Threads ${CMAKE_DL_LIBS})
 # A fused multiply-add would make sampling depend on the build.
 target_compile_options(llmc-runtime-objects PRIVATE -ffp-contract=off)
-set_target_properties(llmc-footprint llmc-runtime-objects PROPERTIES
-  CXX_VISIBILITY_PRESET hidden
-  VISIBILITY_INLINES_HIDDEN ON)
 
-add_library(llmc-runtime SHARED)
-target_include_directories(llmc-runtime PUBLIC include)
-target_link_libraries(llmc-runtime PRIVATE llmc-runtime-objects)
-target_link_options(llmc-runtime PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/Exports.map
-  LINKER:--no-undefined)
-set_target_properties(llmc-runtime PROPERTIES
-  OUTPUT_NAME llmc
-  SOVERSION ${PROJECT_VERSION_MAJOR})
+llmc_runtime_library(llmc-runtime NAME llmc HEADER llmc.h
+  DESCRIPTION "Runs language models that llmc compiled"
+  PARTS llmc-footprint
+  NEEDS pthread ${CMAKE_DL_LIBS})
 
 add_subdirectory(text)
 if(NOT WIN32)
   add_subdirectory(mpi)
 endif()
+
+# For find_package(llmc).
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(llmcConfigVersion.cmake
+  COMPATIBILITY SameMajorVersion)
+set(destination DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/llmc COMPONENT development)
+install(EXPORT llmc NAMESPACE llmc:: FILE llmcConfig.cmake ${destination})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/llmcConfigVersion.cmake ${destination})

@@ -12,3 +12,9 @@ set_target_properties(llmc-mpi PROPERTIES
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON
   SOVERSION ${PROJECT_VERSION_MAJOR})
+
+set(header ${PROJECT_SOURCE_DIR}/runtime/include/llmc/mpi.h)
+llmc_export_api(llmc-mpi ${header})
+add_dependencies(llmc-runtime-parts llmc-mpi)
+install(TARGETS llmc-mpi COMPONENT mpi)
+install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/llmc COMPONENT mpi)

@@ -2,8 +2,12 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8>=10.40)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 target_compile_definitions(PkgConfig::PCRE2 INTERFACE PCRE2_CODE_UNIT_WIDTH=8)
+if(WIN32)
+  target_compile_definitions(PkgConfig::PCRE2 INTERFACE PCRE2_STATIC)
+  target_compile_definitions(PkgConfig::UTF8PROC INTERFACE UTF8PROC_STATIC)
+endif()
 
-add_library(llmc-text SHARED
+add_library(llmc-text-objects OBJECT
   AddedTokens.cpp
   Api.cpp
   Decoder.cpp
@@ -13,13 +17,9 @@ add_library(llmc-text SHARED
   Tables.cpp
   Tokenizer.cpp
   Utf8.cpp)
-target_include_directories(llmc-text PUBLIC ../include)
-target_link_libraries(llmc-text
+target_link_libraries(llmc-text-objects
   PRIVATE llmc-schema PkgConfig::PCRE2 PkgConfig::UTF8PROC)
-target_link_options(llmc-text PRIVATE
-  LINKER:--version-script=${PROJECT_SOURCE_DIR}/runtime/Exports.map
-  LINKER:--no-undefined)
-set_target_properties(llmc-text PROPERTIES
-  CXX_VISIBILITY_PRESET hidden
-  VISIBILITY_INLINES_HIDDEN ON
-  SOVERSION ${PROJECT_VERSION_MAJOR})
+
+llmc_runtime_library(llmc-text NAME llmc-text HEADER text.h
+  DESCRIPTION "Tokenizes text for models that llmc compiled"
+  NEEDS pcre2-8 utf8proc)

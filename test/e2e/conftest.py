@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import pytest
-from harness import TARGETS, Case, Compiler
+from harness import TARGETS, Artifact, Case, Compiler
 
 HUB_FILES = [
     "config.json",
@@ -61,6 +61,17 @@ def test_data() -> Path:
     if not os.environ.get("LLMC_TEST_DATA"):
         pytest.skip("LLMC_TEST_DATA is not set")
     return Path(os.environ["LLMC_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def stories(compiler, test_data) -> Artifact:
+    return compiler(test_data / "stories260K/stories260K-f32.gguf", target="cpu")
+
+
+@pytest.fixture(scope="session")
+def recorded_text(test_data) -> str:
+    """llama.cpp's 120 greedy tokens after "Once upon a time"."""
+    return (test_data / "stories260K/greedy-f32.txt").read_text().strip()
 
 
 @pytest.fixture(scope="session")

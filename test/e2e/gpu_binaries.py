@@ -9,6 +9,8 @@ from pathlib import Path
 
 from harness import ROOT, llmc
 
+SCHEMA = ROOT / "runtime" / "schema" / "artifact.fbs"
+
 #: Each kernel's name, threads and shared bytes.
 Launches = list[tuple[str, int, int]]
 
@@ -38,16 +40,19 @@ def extract(artifact: Path, suffix: str) -> Path:
     return image
 
 
-def read_program(artifact: Path) -> dict:
-    """From the header of an artifact that has one target."""
+def read_header(artifact: Path) -> dict:
     header = artifact.with_name("header.bin")
     with artifact.open("rb") as file:
         (size,) = struct.unpack("<12xI16x", file.read(32))
         header.write_bytes(file.read(size))
     options = ("--json", "--strict-json", "--defaults-json", "--raw-binary")
-    schema = ROOT / "runtime" / "schema" / "artifact.fbs"
-    output("flatc", *options, "-o", header.parent, schema, "--", header)
-    (plan,) = json.loads(header.with_suffix(".json").read_text())["plans"]
+    output("flatc", *options, "-o", header.parent, SCHEMA, "--", header)
+    return json.loads(header.with_suffix(".json").read_text())
+
+
+def read_program(artifact: Path) -> dict:
+    """From the header of an artifact that has one target."""
+    (plan,) = read_header(artifact)["plans"]
     return plan["programs"][0]
 
 

@@ -18,17 +18,6 @@ PROMPT = "Once upon a time"
 
 
 @pytest.fixture(scope="module")
-def stories(compiler, test_data) -> Artifact:
-    return compiler(test_data / "stories260K/stories260K-f32.gguf", target="cpu")
-
-
-@pytest.fixture(scope="module")
-def recorded_text(test_data) -> str:
-    """llama.cpp's 120 greedy tokens after `PROMPT`."""
-    return (test_data / "stories260K/greedy-f32.txt").read_text().strip()
-
-
-@pytest.fixture(scope="module")
 def tiny(compiler, tiny_model) -> Artifact:
     """A model with no tokenizer."""
     case = tiny_model("llama")

@@ -1,3 +1,6 @@
 add_executable(llmc Main.cpp ScheduleTable.cpp Tune.cpp)
 target_link_libraries(llmc PRIVATE
   llmc-commands llmc-driver llmc-runtime llmc-targets)
+install(TARGETS llmc COMPONENT compiler)
+
+include(${PROJECT_SOURCE_DIR}/cmake/Standalone.cmake)
