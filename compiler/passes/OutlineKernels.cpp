@@ -19,6 +19,8 @@ using plan::Space;
 
 namespace {
 
+using Structure = SmallVector<uintptr_t, 0>;
+
 class Outliner {
 public:
   /// Kernels and buffers of weights go before `first`.
@@ -47,7 +49,7 @@ private:
 
   OpBuilder globals;
   ImplicitLocOpBuilder builder;
-  llvm::StringMap<plan::KernelOp> kernelsByText;
+  DenseMap<Structure, plan::KernelOp> kernels;
   /// Of the entry at hand. Each device has its own copy of a weight.
   int64_t slot = 0;
   DenseMap<std::pair<int64_t, Value>, Value> buffers;
@@ -70,32 +72,52 @@ static std::string describe(kernel::FusedOp fused) {
   return name;
 }
 
+/// Equal for kernels that differ only in which values they read.
+static Structure getStructure(kernel::FusedOp fused, ArrayRef<Value> inputs) {
+  Structure structure;
+  llvm::SmallDenseMap<Value, uintptr_t, 32> numbers;
+  auto add = [&](auto uniqued) {
+    structure.push_back(reinterpret_cast<uintptr_t>(uniqued.getAsOpaquePointer()));
+  };
+  auto define = [&](ValueRange values) {
+    structure.push_back(values.size());
+    for (Value value : values) {
+      numbers.try_emplace(value, numbers.size());
+      add(value.getType());
+    }
+  };
+  define(inputs);
+  fused->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    add(op->getName());
+    add(op->getAttrDictionary());
+    define(op->getResults());
+    structure.push_back(op->getNumOperands());
+    for (Value operand : op->getOperands())
+      structure.push_back(numbers.at(operand));
+  });
+  return structure;
+}
+
 plan::KernelOp Outliner::getKernel(kernel::FusedOp fused,
                                    ArrayRef<Value> inputs) {
-  OpBuilder detached(fused.getContext());
-  OwningOpRef<plan::KernelOp> kernel =
-      plan::KernelOp::create(detached, fused.getLoc(), describe(fused));
-  Block *body = detached.createBlock(&kernel->getBody());
+  // Which rows and which layer's cache it has are now up to the launch.
+  fused.setDomain(kernel::Domain::Tokens);
+  fused->walk([](kernel::AppendOp append) { append.setOffset(0); });
+  plan::KernelOp &kernel = kernels[getStructure(fused, inputs)];
+  if (kernel)
+    return kernel;
+
+  kernel = plan::KernelOp::create(
+      globals, fused.getLoc(),
+      describe(fused) + "_" + std::to_string(kernels.size() - 1));
+  OpBuilder within(fused.getContext());
+  Block *body = within.createBlock(&kernel.getBody());
   IRMapping mapping;
   for (Value input : inputs)
     mapping.map(input, body->addArgument(input.getType(), input.getLoc()));
-  auto copy = cast<kernel::FusedOp>(detached.clone(*fused, mapping));
-  plan::ReturnOp::create(detached, fused.getLoc(), copy->getResults());
-  // Which rows and which layer's cache it has are now up to the launch.
-  copy.setDomain(kernel::Domain::Tokens);
-  copy->walk([](kernel::AppendOp append) { append.setOffset(0); });
-
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  kernel->print(stream, OpPrintingFlags().useLocalScope().assumeVerified());
-  plan::KernelOp &known = kernelsByText[text];
-  if (!known) {
-    known = kernel.release();
-    known.setSymName(
-        (known.getSymName() + "_" + Twine(kernelsByText.size() - 1)).str());
-    globals.insert(known);
-  }
-  return known;
+  plan::ReturnOp::create(within, fused.getLoc(),
+                         within.clone(*fused, mapping)->getResults());
+  return kernel;
 }
 
 /// The op within a kernel that makes one of its results.

@@ -2,6 +2,7 @@
 
 #include "compiler/passes/Pipeline.h"
 
+#include <mlir/IR/Verifier.h>
 #include <mlir/Pass/Pass.h>
 #include <mlir/Pass/PassManager.h>
 #include <mlir/Transforms/Passes.h>
@@ -77,6 +78,8 @@ private:
 
 } // namespace
 
+static bool makesKernels(const Step &step) { return step.run == fuseEpilogues; }
+
 LogicalResult compiler::runPhase(Phase phase, ModuleOp module,
                                  const PassOptions &options) {
   PassManager manager(module.getContext());
@@ -89,11 +92,14 @@ LogicalResult compiler::runPhase(Phase phase, ModuleOp module,
     if (step.phase != phase)
       continue;
     manager.addPass(std::make_unique<StepPass>(step, options));
-    // A plan's kernels are final: their results are matched to buffers.
-    if (phase != Phase::Plan)
+    // Kernels of distinct ops never repeat, and CSE would compare every two.
+    if (&step < llvm::find_if(steps, makesKernels))
       manager.addPass(createCSEPass());
   }
-  return manager.run(module);
+  manager.enableVerifier(false);
+  if (failed(manager.run(module)))
+    return failure();
+  return verify(module);
 }
 
 void compiler::registerPasses(const PassOptions &options) {
