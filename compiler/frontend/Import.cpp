@@ -22,26 +22,25 @@ bool hasExtension(const fs::path &path, llvm::StringRef extension) {
 }
 
 static ImportedModel importPath(mlir::MLIRContext &context,
-                                const fs::path &path, bool randomWeights,
-                                std::optional<double> ropeScale) {
+                                const fs::path &path, const ImportOptions &options) {
+  context.loadDialect<llm::LlmDialect>();
   if (fs::is_directory(path)) {
     std::error_code ignored;
     if (!fs::exists(path / "config.json", ignored))
       fail("{} has no config.json. Name a Hugging Face model's folder, a .gguf "
            "file or a .mlir file",
            path.string());
-    return importHuggingFace(context, path / "config.json", randomWeights,
-                             ropeScale);
+    return importHuggingFace(context, path / "config.json", options);
   }
   if (hasExtension(path, ".json"))
-    return importHuggingFace(context, path, randomWeights, ropeScale);
+    return importHuggingFace(context, path, options);
   if (hasExtension(path, ".gguf"))
-    return importGguf(context, path, randomWeights, ropeScale);
+    return importGguf(context, path, options);
   if (hasExtension(path, ".mlir")) {
-    if (ropeScale)
+    if (options.ropeScale)
       fail("--rope-scale does not apply to a .mlir file. Divide the "
            "frequencies of its llm.rope ops, and raise its context");
-    return importMlir(context, path, randomWeights);
+    return importMlir(context, path, options.randomWeights || options.shapesOnly);
   }
   fail("{} is not a model. Name the folder that holds config.json and the "
        "weights, a .gguf file or a .mlir file",
@@ -63,13 +62,18 @@ static void noteSurplusTokens(ImportedModel &model) {
 
 ImportedModel importModel(mlir::MLIRContext &context, const fs::path &path,
                           bool randomWeights, std::optional<double> ropeScale) {
-  context.loadDialect<llm::LlmDialect>();
   ImportedModel model =
-      importPath(context, resolve(path), randomWeights, ropeScale);
+      importPath(context, resolve(path), {randomWeights, ropeScale});
   llvm::append_range(model.files, model.text.files);
   llvm::append_range(model.notes, model.text.notes);
   noteSurplusTokens(model);
   return model;
+}
+
+ImportedModel importShapes(mlir::MLIRContext &context, const fs::path &path,
+                           bool randomWeights, std::optional<double> ropeScale) {
+  return importPath(context, resolve(path),
+                    {randomWeights, ropeScale, /*shapesOnly=*/true});
 }
 
 } // namespace llmc::compiler

@@ -42,6 +42,12 @@ void refuseOtherWeights(Config &config, const fs::path &folder,
                                    opened.filename().string()));
 }
 
+bool hasSafetensors(const fs::path &folder) {
+  std::error_code ignored;
+  return llvm::any_of(fs::directory_iterator(folder, ignored),
+                      [](const fs::path &file) { return hasExtension(file, ".safetensors"); });
+}
+
 llm::QuantAttr getConfiguredFormat(MLIRContext &context, Config &config) {
   Builder builder(&context);
   const std::map<std::string, Type> types = {
@@ -87,8 +93,7 @@ void attachWeights(ImportedModel &result, Checkpoint checkpoint,
 } // namespace
 
 ImportedModel importHuggingFace(MLIRContext &context,
-                                const fs::path &configFile, bool randomWeights,
-                                std::optional<double> ropeScale) {
+                                const fs::path &configFile, const ImportOptions &options) {
   fs::path folder = configFile.parent_path();
   Config config = Config::fromHuggingFace(readJson(configFile), configFile);
   const Family &family = findFamily(config.getString({"model_type"}),
@@ -96,13 +101,24 @@ ImportedModel importHuggingFace(MLIRContext &context,
   QuantSettings settings = readQuantSettings(configFile);
 
   std::optional<Checkpoint> checkpoint;
-  if (!randomWeights) {
-    checkpoint = openSafetensors(folder);
-    refuseOtherWeights(config, folder, *checkpoint);
+  std::optional<std::string> obstacle;
+  try {
+    if (!options.randomWeights)
+      checkpoint = openSafetensors(folder);
+  } catch (const Error &error) {
+    if (!options.shapesOnly)
+      throw;
+    obstacle = error.what();
   }
+  if (checkpoint)
+    refuseOtherWeights(config, folder, *checkpoint);
   ImportedModel result =
       buildGraph(context, getFolderName(folder), family, config,
-                 checkpoint ? &*checkpoint : nullptr, settings, ropeScale);
+                 checkpoint ? &*checkpoint : nullptr, settings, options.ropeScale);
+  if (obstacle)
+    result.notes.push_back("the weights' formats are those that the config states" + (hasSafetensors(folder) ? ", since " + *obstacle : ""));
+  if (options.shapesOnly)
+    return result;
   if (checkpoint)
     attachWeights(result, std::move(*checkpoint), std::move(settings), folder);
   result.files.push_back(configFile);
@@ -111,7 +127,7 @@ ImportedModel importHuggingFace(MLIRContext &context,
 }
 
 ImportedModel importGguf(MLIRContext &context, const fs::path &file,
-                         bool randomWeights, std::optional<double> ropeScale) {
+                         const ImportOptions &options) {
   auto [checkpoint, metadata] = openGguf(file);
   std::string architecture = Config::fromGguf(metadata, "general", file)
                                  .getString({.gguf = "architecture"});
@@ -119,11 +135,13 @@ ImportedModel importGguf(MLIRContext &context, const fs::path &file,
       findFamily(architecture, /*isGguf=*/true, file.string());
   Config config = Config::fromGguf(metadata, architecture, file);
   ImportedModel result = buildGraph(context, getGgufName(file), family, config,
-                                    &checkpoint, {}, ropeScale);
+                                    &checkpoint, {}, options.ropeScale);
   // Unlike config.json, these keys hold only what decides the output.
   config.refuseUnread();
 
-  if (!randomWeights)
+  if (options.shapesOnly)
+    return result;
+  if (!options.randomWeights)
     attachWeights(result, std::move(checkpoint), {}, file);
   result.text = importTextFromGguf(metadata);
   return result;

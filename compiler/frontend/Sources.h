@@ -6,15 +6,20 @@
 
 namespace llmc::compiler {
 
+struct ImportOptions {
+  bool randomWeights;
+  std::optional<double> ropeScale;
+  /// As for `importShapes`.
+  bool shapesOnly = false;
+};
+
 // Each takes an absolute path and throws `Error`.
 
 ImportedModel importHuggingFace(mlir::MLIRContext &context,
                                 const std::filesystem::path &configFile,
-                                bool randomWeights,
-                                std::optional<double> ropeScale);
+const ImportOptions &options);
 ImportedModel importGguf(mlir::MLIRContext &context,
-                         const std::filesystem::path &file, bool randomWeights,
-                         std::optional<double> ropeScale);
+                         const std::filesystem::path &file, const ImportOptions &options);
 ImportedModel importMlir(mlir::MLIRContext &context,
                          const std::filesystem::path &file, bool randomWeights);
 

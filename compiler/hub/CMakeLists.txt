@@ -12,6 +12,7 @@ add_library(llmc-hub STATIC
   Progress.cpp
   Remote.cpp
   Settings.cpp
-  Snapshot.cpp)
+  Snapshot.cpp
+  StandIns.cpp)
 target_link_libraries(llmc-hub
   PRIVATE llmc-containers CURL::libcurl OpenSSL::Crypto)

@@ -14,14 +14,19 @@ namespace llmc::compiler {
 using namespace hub;
 namespace fs = std::filesystem;
 
+namespace {
+enum class Wanted { Shapes, AllButWeights, All };
+} // namespace
+
 /// Nearly every checkpoint has these, and one that lacks them behaves
 /// otherwise.
 static constexpr const char *usualFiles[] = {
     "generation_config.json", "tokenizer.json", "tokenizer_config.json"};
 static constexpr const char *occasionalFiles[] = {
-    "adapter_config.json",     "added_tokens.json",    "chat_template.jinja",
-    "special_tokens_map.json", "quantize_config.json", "quant_config.json",
-    "hf_quant_config.json"};
+    "adapter_config.json", "added_tokens.json", "chat_template.jinja",
+    "special_tokens_map.json"};
+static constexpr const char *quantizerFiles[] = {
+    "quantize_config.json", "quant_config.json", "hf_quant_config.json"};
 
 /// Refuses a repository whose weights, if it has any, are not safetensors.
 static void refuseOtherContainers(const ModelName &model,
@@ -55,18 +60,34 @@ static std::vector<std::string> chooseFiles(Snapshot &snapshot,
   }
 }
 
-static fs::path fetchGguf(Snapshot &snapshot, const ModelName &model) {
+static bool needsDownload(Snapshot &snapshot,
+                          const std::vector<std::string> &names) {
+  return snapshot.isOnline() &&
+         !std::ranges::all_of(names, [&](const std::string &name) {
+           return snapshot.isCached(name);
+         });
+}
+
+static fs::path fetchGguf(Snapshot &snapshot, const ModelName &model,
+                          Wanted wanted, const SnapshotCheck &check) {
   std::vector<std::string> parts = chooseFiles(
       snapshot, "the " + model.tag + " file", [&](const auto &names) {
         return GgufChoices(model.repository, names).choose(model.tag);
       });
-  for (const std::string &part : parts)
-    snapshot.fetch(part);
+  if (wanted == Wanted::Shapes || needsDownload(snapshot, parts)) {
+    StandIns standIns;
+    fs::path first = snapshot.preview(parts.front(), standIns);
+    for (const std::string &part : std::span(parts).subspan(1))
+      snapshot.preview(part, standIns);
+    check(first);
+  }
+  if (wanted != Wanted::Shapes)
+    for (const std::string &part : parts)
+      snapshot.fetch(part);
   return snapshot.getFolder() / parts.front();
 }
 
-static void fetchSettings(Snapshot &snapshot) {
-  snapshot.fetch("config.json");
+static void fetchText(Snapshot &snapshot) {
   for (const char *name : usualFiles)
     if (!snapshot.fetchIfPresent(name) && !snapshot.isOnline() &&
         !snapshot.isKnownAbsent(name))
@@ -82,9 +103,9 @@ static void fetchSettings(Snapshot &snapshot) {
 }
 
 static fs::path fetchFolder(Snapshot &snapshot, const ModelName &model,
-                            bool withWeights, const SnapshotCheck &check) {
+                            Wanted wanted, const SnapshotCheck &check) {
   std::vector<std::string> weights;
-  if (withWeights)
+  if (wanted == Wanted::All)
     weights = chooseFiles(snapshot, "the weight file", [&](const auto &names) {
       refuseOtherContainers(model, names);
       return chooseWeightFiles(model.repository, names,
@@ -94,11 +115,12 @@ static fs::path fetchFolder(Snapshot &snapshot, const ModelName &model,
     });
 
   // Weights come last, so that a snapshot which has them has the rest.
-  fetchSettings(snapshot);
-  auto isCached = [&](const std::string &name) {
-    return snapshot.isCached(name);
-  };
-  if (snapshot.isOnline() && !std::ranges::all_of(weights, isCached))
+  snapshot.fetch("config.json");
+  for (const char *name : quantizerFiles)
+    snapshot.fetchIfPresent(name);
+  if (wanted != Wanted::Shapes)
+    fetchText(snapshot);
+  if (wanted == Wanted::Shapes || needsDownload(snapshot, weights))
     check(snapshot.getFolder());
   for (const std::string &name : weights)
     snapshot.fetch(name);
@@ -118,13 +140,13 @@ static std::string resolveRevision(Remote &remote, const ModelName &model) {
 }
 
 static fs::path fetchModel(const Settings &settings, const ModelName &model,
-                           bool withWeights, const SnapshotCheck &check) {
+                           Wanted wanted, const SnapshotCheck &check) {
   Cache cache(settings, model);
   std::optional<std::string> commit = cache.readRevision();
   auto fetch = [&](Remote *remote, const std::string &from) {
     Snapshot snapshot(model, cache, remote, from);
-    return model.tag.empty() ? fetchFolder(snapshot, model, withWeights, check)
-                             : fetchGguf(snapshot, model);
+    return model.tag.empty() ? fetchFolder(snapshot, model, wanted, check)
+                             : fetchGguf(snapshot, model, wanted, check);
   };
 
   std::string obstacle;
@@ -134,7 +156,7 @@ static fs::path fetchModel(const Settings &settings, const ModelName &model,
       std::string latest = resolveRevision(remote, model);
       fs::path path = fetch(&remote, latest);
       // The revision goes on naming the last snapshot that has its weights.
-      if (withWeights || !commit)
+      if (wanted == Wanted::All || !commit)
         cache.writeRevision(latest);
       return path;
     } catch (const Unavailable &error) {
@@ -164,17 +186,26 @@ bool isHubName(std::string_view name) {
   return ModelName::parse(name).has_value();
 }
 
-fs::path fetchFromHub(std::string_view name, bool withWeights,
+static fs::path fetchNamed(std::string_view name, Wanted wanted,
                       const SnapshotCheck &check) {
   std::optional<ModelName> model = ModelName::parse(name);
   if (!model)
     fail("{:?} is not of the form owner/repo[:tag][@revision]", name);
   try {
-    return fetchModel(Settings::fromEnvironment(), *model, withWeights, check);
+    return fetchModel(Settings::fromEnvironment(), *model, wanted, check);
   } catch (const fs::filesystem_error &error) {
     fail("cannot use {} in the cache: {}; HF_HUB_CACHE can name another folder",
          error.path1().string(), error.code().message());
   }
+}
+
+fs::path fetchFromHub(std::string_view name, bool withWeights,
+                      const SnapshotCheck &check) {
+  return fetchNamed(name, withWeights ? Wanted::All : Wanted::AllButWeights, check);
+}
+
+void previewFromHub(std::string_view name, const SnapshotCheck &check) {
+  fetchNamed(name, Wanted::Shapes, check);
 }
 
 } // namespace llmc::compiler

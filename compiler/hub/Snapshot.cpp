@@ -46,8 +46,22 @@ bool Snapshot::fetchIfPresent(const std::string &name) {
 }
 
 fs::path Snapshot::fetch(const std::string &name) {
-  if (fetchIfPresent(name))
-    return folder / name;
+  if (!fetchIfPresent(name))
+    failAbsent(name);
+  return folder / name;
+}
+
+fs::path Snapshot::preview(const std::string &name, StandIns &standIns) {
+  if (isCached(name))
+    return standIns.link(folder / name);
+  std::optional<RemoteFile> file =
+      remote ? remote->findFile(commit, name) : std::nullopt;
+  if (!file)
+    failAbsent(name);
+  return standIns.add(*remote, *file);
+}
+
+void Snapshot::failAbsent(const std::string &name) const {
   if (!remote)
     throw NotCached{name};
   fail("{} has no {}, so it is not a checkpoint that llmc can compile",

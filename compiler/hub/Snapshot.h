@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compiler/hub/Cache.h"
+#include "compiler/hub/StandIns.h"
 
 namespace llmc::compiler::hub {
 
@@ -36,7 +37,13 @@ public:
   /// Throws `Error` if the commit lacks the file, and `NotCached` offline.
   std::filesystem::path fetch(const std::string &name);
 
+  /// Adds a stand-in for a GGUF file, or the file if it is cached. Throws as
+  /// `fetch` does.
+  std::filesystem::path preview(const std::string &name, StandIns &standIns);
+
 private:
+  [[noreturn]] void failAbsent(const std::string &name) const;
+
   const ModelName &model;
   const Cache &cache;
   Remote *remote;

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -85,5 +86,18 @@ struct GgufFile {
 
 /// Opens a .gguf file, and the other parts if it is the first of a split.
 GgufFile openGguf(const std::filesystem::path &path);
+
+/// What building a graph reads of a GGUF file, beyond its header.
+struct GgufOutline {
+  struct Range {
+    uint64_t offset, size;
+  };
+  /// The tensors that hold RoPE's factors. They may lie past the file's end.
+  std::vector<Range> tables;
+};
+
+/// Nothing unless `start`, the start of the file `path`, has the whole header.
+std::optional<GgufOutline> outlineGguf(std::span<const uint8_t> start,
+                                       const std::filesystem::path &path);
 
 } // namespace llmc::compiler

@@ -52,48 +52,51 @@ enum class ValueType : uint32_t {
   F64
 };
 
+struct TensorEntry {
+  std::string name;
+  StoredType type;
+  std::vector<uint64_t> shape;
+  uint64_t offset;
+};
+
+struct Header {
+  json metadata = json::object();
+  std::vector<TensorEntry> entries;
+  uint64_t alignment = 0, dataStart = 0;
+};
+
+/// The bytes end within the header.
+struct CutShort {};
+
 /// Reads one file's header, from front to back.
 class Parser {
 public:
-  Parser(Checkpoint &checkpoint, const fs::path &path)
-      : checkpoint(checkpoint), path(path), file(checkpoint.map(path)) {}
+  Parser(std::span<const uint8_t> file, const fs::path &path)
+      : path(path), file(file) {}
 
-  /// Adds the file's tensors to the checkpoint, and returns its metadata.
-  json parse() {
+  /// Nothing if the header is not whole.
+  std::optional<Header> parse() try {
     readSignature();
     uint64_t tensorCount = readCount(), keyCount = readCount();
-    json metadata = json::object();
+    Header header;
     for (uint64_t i = 0; i < keyCount; ++i) {
       std::string key = readString();
-      if (!metadata.emplace(key, readValue()).second)
+      if (!header.metadata.emplace(key, readValue()).second)
         failDamaged(path, fmt::format("the key {:?} appears twice", key));
     }
-    std::vector<TensorEntry> entries;
-    std::generate_n(std::back_inserter(entries), tensorCount,
+    std::generate_n(std::back_inserter(header.entries), tensorCount,
                     [&] { return readTensorEntry(); });
-
-    uint64_t alignment = getAlignment(metadata);
-    uint64_t dataStart = (position + alignment - 1) / alignment * alignment;
-    std::span data = file.subspan(std::min<uint64_t>(dataStart, file.size()));
-    for (const auto &[name, type, shape, offset] : entries) {
-      if (offset % alignment != 0)
-        failDamaged(path, fmt::format("tensor {:?} is not aligned", name));
-      checkpoint.add(name, type, shape, data, offset);
-    }
-    return metadata;
+    uint64_t alignment = header.alignment = getAlignment(header.metadata);
+    header.dataStart = (position + alignment - 1) / alignment * alignment;
+    return header;
+  } catch (const CutShort &) {
+    return std::nullopt;
   }
 
 private:
-  struct TensorEntry {
-    std::string name;
-    StoredType type;
-    std::vector<uint64_t> shape;
-    uint64_t offset;
-  };
-
   void requireBytes(uint64_t count) const {
     if (count > file.size() - position)
-      failDamaged(path, "its header ends past the end of the file");
+      throw CutShort();
   }
 
   std::span<const uint8_t> take(uint64_t count) {
@@ -191,12 +194,27 @@ private:
     return alignment;
   }
 
-  Checkpoint &checkpoint;
   fs::path path;
   std::span<const uint8_t> file;
   uint64_t position = 0;
   uint64_t values = 0;
 };
+
+/// Adds a file's tensors to the checkpoint, and returns its metadata.
+json addFile(Checkpoint &checkpoint, const fs::path &path) {
+  std::span<const uint8_t> file = checkpoint.map(path);
+  std::optional<Header> header = Parser(file, path).parse();
+  if (!header)
+    failDamaged(path, "its header ends past the end of the file");
+  std::span data =
+      file.subspan(std::min<uint64_t>(header->dataStart, file.size()));
+  for (const auto &[name, type, shape, offset] : header->entries) {
+    if (offset % header->alignment != 0)
+      failDamaged(path, fmt::format("tensor {:?} is not aligned", name));
+    checkpoint.add(name, type, shape, data, offset);
+  }
+  return std::move(header->metadata);
+}
 
 std::string getPartSuffix(int64_t part, int64_t count) {
   return fmt::format("-{:05}-of-{:05}.gguf", part + 1, count);
@@ -218,7 +236,7 @@ void addOtherParts(GgufFile &gguf, const fs::path &first, int64_t count) {
   stem.resize(stem.size() - suffix.size());
   for (int64_t part = 1; part < count; ++part) {
     fs::path path = stem + getPartSuffix(part, count);
-    json metadata = Parser(gguf.checkpoint, path).parse();
+    json metadata = addFile(gguf.checkpoint, path);
     if (getSplitKey(metadata, path, "no") != part ||
         getSplitKey(metadata, path, "count") != count)
       failDamaged(path, "it is not the part that its name says");
@@ -234,10 +252,23 @@ void addOtherParts(GgufFile &gguf, const fs::path &first, int64_t count) {
 
 GgufFile openGguf(const fs::path &path) {
   GgufFile gguf;
-  gguf.metadata = Parser(gguf.checkpoint, path).parse();
+  gguf.metadata = addFile(gguf.checkpoint, path);
   if (int64_t count = getSplitKey(gguf.metadata, path, "count"); count > 1)
     addOtherParts(gguf, path, count);
   return gguf;
+}
+
+std::optional<GgufOutline> outlineGguf(std::span<const uint8_t> start,
+                                       const fs::path &path) {
+  std::optional<Header> header = Parser(start, path).parse();
+  if (!header)
+    return std::nullopt;
+  GgufOutline outline;
+  for (const auto &[name, type, shape, offset] : header->entries)
+    if (name.starts_with("rope_") && shape.size() == 1)
+      outline.tables.push_back({header->dataStart + offset,
+                                shape.front() / type.blockElements * type.blockBytes});
+  return outline;
 }
 
 } // namespace llmc::compiler
