@@ -10,7 +10,7 @@ using namespace mlir;
 using namespace llmc;
 using namespace llmc::compiler;
 
-static std::string describe(const Split &split) {
+std::string compiler::describe(const Split &split) {
   std::vector<std::string> parts;
   if (split.ranks > 1)
     parts.push_back(fmt::format("each layer on {} devices", split.ranks));

@@ -7,6 +7,9 @@
 
 namespace llmc::compiler {
 
+/// For people; empty for one device.
+std::string describe(const Split &split);
+
 /// For one device, each target is a plan. For several, the GPUs make one plan,
 /// so that any mix of them can fill its slots, and the CPUs another, unless
 /// they are the first one's host. Leaves out what `translateProgram` does.

@@ -3,12 +3,12 @@
 #include "compiler/driver/Compile.h"
 
 #include "compiler/artifact/Writer.h"
+#include "compiler/driver/Fit.h"
+#include "compiler/driver/Lower.h"
 #include "compiler/driver/ModelInfo.h"
 #include "compiler/driver/Products.h"
 #include "compiler/driver/SaveTemps.h"
 #include "compiler/hub/Hub.h"
-#include "compiler/passes/Pipeline.h"
-#include "compiler/support/Diagnostics.h"
 #include "compiler/support/Error.h"
 #include "compiler/support/Parallel.h"
 #include "compiler/target/Backend.h"
@@ -28,7 +28,7 @@ namespace {
 
 class Compilation {
 public:
-  explicit Compilation(const CompileOptions &options);
+  explicit Compilation(const CompileOptions &requested);
 
   std::vector<ProductKernel> writeArtifact();
   void writeText();
@@ -38,23 +38,35 @@ private:
   fs::path locate();
   /// Null for text that goes to stdout.
   std::unique_ptr<OutputFile> openOutput(const std::string &modelName);
-  void run(Phase phase, ModuleOp module, const Target *target);
+  /// Makes the choices that are open, or refuses what cannot be compiled.
+  CompileOptions settle(const CompileOptions &open);
   /// The model for one target, at the kernel level or below.
   OwningOpRef<ModuleOp> lower(const Target &target, Level level);
   std::string print(const Target &target);
 
-  const CompileOptions &options;
+  CompileOptions options;
+  Lowerer lowerer{options};
   MLIRContext context{MLIRContext::Threading::DISABLED};
   ImportedModel model;
 };
 
 } // namespace
 
-fs::path Compilation::locate() {
+static void loadDialects(MLIRContext &context) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  registerBackend(registry);
+  context.appendDialectRegistry(registry);
+  context.loadAllAvailableDialects();
+  context.printOpOnDiagnostic(false);
+}
+
+/// Throws if the model is neither a local path nor a name on the Hub.
+static bool isLocal(const CompileOptions &options) {
   fs::path path = options.model;
   std::error_code error;
   if (fs::exists(path, error))
-    return path;
+    return true;
   if (error)
     fail("cannot read {}: {}", options.model, error.message());
   // models/x.gguf has the form of a Hub name too, but is a mistyped path.
@@ -66,13 +78,21 @@ fs::path Compilation::locate() {
     fail("{} does not exist; name a Hugging Face folder, a .gguf or .mlir "
          "file, or owner/repo on the Hub",
          options.model);
+  return false;
+}
 
+fs::path Compilation::locate() {
+  if (isLocal(options))
+    return options.model;
   // Whatever the config can show to be wrong should not cost a download.
   return fetchFromHub(
-      options.model, !options.randomWeights, [&](const fs::path &folder) {
-        model = importModel(context, folder, /*randomWeights=*/true,
-                            options.ropeScale);
+      options.model, !options.randomWeights, [&](const fs::path &shapes) {
+        model = importShapes(context, shapes, /*randomWeights=*/true,
+                             options.ropeScale);
         openOutput(describeModel(model, options)->name);
+        CompileOptions quiet = options;
+        quiet.note = [](const std::string &) {};
+        settle(quiet);
       });
 }
 
@@ -89,50 +109,30 @@ Compilation::openOutput(const std::string &modelName) {
                                       model.files);
 }
 
-Compilation::Compilation(const CompileOptions &options) : options(options) {
-  if (options.level == Level::Artifact)
-    for (const Target *target : options.targets)
-      target->checkTools();
-
-  DialectRegistry registry;
-  registerDialects(registry);
-  registerBackend(registry);
-  context.appendDialectRegistry(registry);
-  context.loadAllAvailableDialects();
-  context.printOpOnDiagnostic(false);
-
+Compilation::Compilation(const CompileOptions &requested) : options(requested) {
+  loadDialects(context);
   model =
       importModel(context, locate(), options.randomWeights, options.ropeScale);
   llvm::for_each(model.notes, options.note);
-  run(Phase::Llm, *model.module, nullptr);
+  options = settle(options);
+  lowerer.run(Phase::Llm, *model.module);
 }
 
-void Compilation::run(Phase phase, ModuleOp module, const Target *target) {
-  compiler::PassOptions passOptions = {
-      options.quantBits, options.quantGroup, options.floatActivations,
-      target ? &target->getGenerator() : nullptr};
-  passOptions.cacheFormat = options.cacheFormat;
-  passOptions.split = options.split;
-  if (target && options.pickSchedule)
-    passOptions.pickSchedule = [&](kernel::FusedOp fused, int64_t maxRows) {
-      return pickSchedule(options, *target, fused, maxRows);
-    };
-  runOrThrow(context, [&] { return runPhase(phase, module, passOptions); });
+CompileOptions Compilation::settle(const CompileOptions &open) {
+  if (open.level == Level::Llm)
+    return open;
+  CompileOptions settled = fitOptions(model, open);
+  if (settled.level == Level::Artifact)
+    for (const Target *target : settled.targets)
+      target->checkTools();
+  return settled;
 }
 
 OwningOpRef<ModuleOp> Compilation::lower(const Target &target, Level level) {
-  OwningOpRef<ModuleOp> module = model.module->clone();
-  run(Phase::Devices, *module, nullptr);
-  bool isCpu = target.description.device == schema::DeviceKind::Cpu;
-  if (options.split.usesHost())
-    for (auto entry :
-         llvm::make_early_inc_range(module->getOps<kernel::EntryOp>()))
-      if (isCpu != std::cmp_equal(entry.getSlot(), options.split.getCards()))
-        entry.erase();
-  run(Phase::Kernel, *module, &target);
-  if (level > Level::Kernel)
-    run(Phase::Plan, *module, &target);
-  return module;
+  OwningOpRef<ModuleOp> graphs = model.module->clone();
+  lowerer.run(Phase::Devices, *graphs);
+  return lowerer.lower(*graphs, target,
+                       level > Level::Kernel ? Phase::Plan : Phase::Kernel);
 }
 
 std::vector<ProductKernel> Compilation::writeArtifact() {
@@ -225,4 +225,20 @@ std::vector<ProductKernel> compiler::compile(const CompileOptions &options) {
     return compilation.writeArtifact();
   compilation.writeText();
   return {};
+}
+
+MemoryPlan compiler::planMemory(const CompileOptions &options) {
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  loadDialects(context);
+  ImportedModel model;
+  auto import = [&](const fs::path &path) {
+    model =
+        importShapes(context, path, options.randomWeights, options.ropeScale);
+  };
+  if (isLocal(options))
+    import(options.model);
+  else
+    previewFromHub(options.model, import);
+  llvm::for_each(model.notes, options.note);
+  return planMemory(model, options);
 }

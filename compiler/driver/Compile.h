@@ -2,7 +2,8 @@
 
 #pragma once
 
-#include "compiler/passes/Split.h"
+#include "compiler/driver/Cards.h"
+#include "compiler/driver/MemoryPlan.h"
 
 #include <cstdint>
 #include <functional>
@@ -13,6 +14,12 @@
 namespace llmc::llm {
 enum class CacheFormat : uint32_t;
 } // namespace llmc::llm
+
+namespace llmc::schema {
+struct Model;
+struct Plan;
+struct Program;
+} // namespace llmc::schema
 
 namespace llmc::compiler {
 
@@ -38,10 +45,18 @@ struct ProductKernel {
   std::string schedule;
 };
 
+/// What the runtime allocates for a program with so many bytes of weights, that
+/// context, and the model's default sequences.
+using MeasureProgram = std::function<DeviceUse(
+    const schema::Model &, const schema::Plan &, const schema::Program &,
+    uint64_t weightBytes, uint32_t context)>;
+
 struct CompileOptions {
   /// A path, or a name on the Hub.
   std::string model;
   std::vector<const Target *> targets;
+  /// The CPUs that whatever is offloaded is compiled for.
+  std::vector<const Target *> hostTargets;
   /// Empty names an artifact after the model, and prints text on stdout.
   std::string output;
   Level level = Level::Artifact;
@@ -52,14 +67,21 @@ struct CompileOptions {
   int quantBits = 0;
   int64_t quantGroup = 32;
   bool floatActivations = false;
-  /// Without one, the cache is f16, or what a model's text says.
+  /// Without one, the cache is what a model's text says; or f16 if that fits,
+  /// and else int8.
   std::optional<llm::CacheFormat> cacheFormat;
   bool randomWeights = false;
   /// What positions are divided by, in place of a config's linear factor.
   std::optional<double> ropeScale;
   /// Defaults for whoever loads the artifact; a context of 0 is chosen here.
   uint32_t context = 0, sequences = 1;
-  /// If it uses the host, the CPUs among `targets` are the host's.
+
+  Cards cards;
+  /// Whether the host may run what does not fit them.
+  bool offload = false;
+  /// Needed for several stages, or cards of a known size.
+  MeasureProgram measure;
+  /// Chosen here. If it uses the host, the CPUs among `targets` are the host's.
   Split split;
 
   /// If set, gives the index of a product's schedule. The first is the default.
@@ -73,5 +95,9 @@ struct CompileOptions {
 /// Throws a `std::exception` that says what failed, and leaves no output then.
 /// Returns the kernels of products in the artifact, if it writes one.
 std::vector<ProductKernel> compile(const CompileOptions &options);
+
+/// The memory that `compile` would plan. It reads no weights, and throws only
+/// if there can be no plan.
+MemoryPlan planMemory(const CompileOptions &options);
 
 } // namespace llmc::compiler

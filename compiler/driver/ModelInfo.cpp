@@ -10,8 +10,13 @@
 using namespace mlir;
 using namespace llmc;
 
-/// Long enough for most uses, with a cache that is small beside the weights.
-static constexpr uint32_t usualContext = 4096;
+std::string compiler::nameCacheFormats(llm::ModelOp graph) {
+  SetVector<StringRef> formats;
+  graph.walk([&](llm::AttentionOp attention) {
+    formats.insert(stringifyCacheFormat(attention.getCache()));
+  });
+  return llvm::join(formats, " and ");
+}
 
 /// Such as "si4 and si8 weights, int8 activations, f16 cache".
 static std::string summarize(llm::ModelOp graph, bool floatActivations) {
@@ -26,12 +31,8 @@ static std::string summarize(llm::ModelOp graph, bool floatActivations) {
   llvm::interleave(codes, stream, " and ");
   stream << (codes.empty() ? "no" : "") << " weights, "
          << (usesIntegers ? "int8" : "float") << " activations";
-  SetVector<StringRef> caches;
-  graph.walk([&](llm::AttentionOp attention) {
-    caches.insert(stringifyCacheFormat(attention.getCache()));
-  });
-  if (!caches.empty())
-    stream << ", " << llvm::join(caches, " and ") << " cache";
+  if (std::string cache = compiler::nameCacheFormats(graph); !cache.empty())
+    stream << ", " << cache << " cache";
   return text;
 }
 

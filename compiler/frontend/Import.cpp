@@ -22,7 +22,8 @@ bool hasExtension(const fs::path &path, llvm::StringRef extension) {
 }
 
 static ImportedModel importPath(mlir::MLIRContext &context,
-                                const fs::path &path, const ImportOptions &options) {
+                                const fs::path &path,
+                                const ImportOptions &options) {
   context.loadDialect<llm::LlmDialect>();
   if (fs::is_directory(path)) {
     std::error_code ignored;
@@ -40,7 +41,8 @@ static ImportedModel importPath(mlir::MLIRContext &context,
     if (options.ropeScale)
       fail("--rope-scale does not apply to a .mlir file. Divide the "
            "frequencies of its llm.rope ops, and raise its context");
-    return importMlir(context, path, options.randomWeights || options.shapesOnly);
+    return importMlir(context, path,
+                      options.randomWeights || options.shapesOnly);
   }
   fail("{} is not a model. Name the folder that holds config.json and the "
        "weights, a .gguf file or a .mlir file",
@@ -71,7 +73,8 @@ ImportedModel importModel(mlir::MLIRContext &context, const fs::path &path,
 }
 
 ImportedModel importShapes(mlir::MLIRContext &context, const fs::path &path,
-                           bool randomWeights, std::optional<double> ropeScale) {
+                           bool randomWeights,
+                           std::optional<double> ropeScale) {
   return importPath(context, resolve(path),
                     {randomWeights, ropeScale, /*shapesOnly=*/true});
 }

@@ -30,8 +30,8 @@ ImportedModel importModel(mlir::MLIRContext &context,
                           const std::filesystem::path &path, bool randomWeights,
                           std::optional<double> ropeScale = {});
 
-/// Only the graph that `importModel` would give. If a folder's weights cannot be
-/// opened, the config has to say what their formats are.
+/// Only the graph that `importModel` would give. If a folder's weights cannot
+/// be opened, the config has to say what their formats are.
 ImportedModel importShapes(mlir::MLIRContext &context,
                            const std::filesystem::path &path,
                            bool randomWeights, std::optional<double> ropeScale);

@@ -44,8 +44,9 @@ void refuseOtherWeights(Config &config, const fs::path &folder,
 
 bool hasSafetensors(const fs::path &folder) {
   std::error_code ignored;
-  return llvm::any_of(fs::directory_iterator(folder, ignored),
-                      [](const fs::path &file) { return hasExtension(file, ".safetensors"); });
+  return llvm::any_of(
+      fs::directory_iterator(folder, ignored),
+      [](const fs::path &file) { return hasExtension(file, ".safetensors"); });
 }
 
 llm::QuantAttr getConfiguredFormat(MLIRContext &context, Config &config) {
@@ -93,7 +94,8 @@ void attachWeights(ImportedModel &result, Checkpoint checkpoint,
 } // namespace
 
 ImportedModel importHuggingFace(MLIRContext &context,
-                                const fs::path &configFile, const ImportOptions &options) {
+                                const fs::path &configFile,
+                                const ImportOptions &options) {
   fs::path folder = configFile.parent_path();
   Config config = Config::fromHuggingFace(readJson(configFile), configFile);
   const Family &family = findFamily(config.getString({"model_type"}),
@@ -112,11 +114,13 @@ ImportedModel importHuggingFace(MLIRContext &context,
   }
   if (checkpoint)
     refuseOtherWeights(config, folder, *checkpoint);
-  ImportedModel result =
-      buildGraph(context, getFolderName(folder), family, config,
-                 checkpoint ? &*checkpoint : nullptr, settings, options.ropeScale);
+  ImportedModel result = buildGraph(context, getFolderName(folder), family,
+                                    config, checkpoint ? &*checkpoint : nullptr,
+                                    settings, options.ropeScale);
   if (obstacle)
-    result.notes.push_back("the weights' formats are those that the config states" + (hasSafetensors(folder) ? ", since " + *obstacle : ""));
+    result.notes.push_back(
+        "the weights' formats are those that the config states" +
+        (hasSafetensors(folder) ? ", since " + *obstacle : ""));
   if (options.shapesOnly)
     return result;
   if (checkpoint)

@@ -17,9 +17,10 @@ struct ImportOptions {
 
 ImportedModel importHuggingFace(mlir::MLIRContext &context,
                                 const std::filesystem::path &configFile,
-const ImportOptions &options);
+                                const ImportOptions &options);
 ImportedModel importGguf(mlir::MLIRContext &context,
-                         const std::filesystem::path &file, const ImportOptions &options);
+                         const std::filesystem::path &file,
+                         const ImportOptions &options);
 ImportedModel importMlir(mlir::MLIRContext &context,
                          const std::filesystem::path &file, bool randomWeights);
 

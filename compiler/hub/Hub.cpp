@@ -187,7 +187,7 @@ bool isHubName(std::string_view name) {
 }
 
 static fs::path fetchNamed(std::string_view name, Wanted wanted,
-                      const SnapshotCheck &check) {
+                           const SnapshotCheck &check) {
   std::optional<ModelName> model = ModelName::parse(name);
   if (!model)
     fail("{:?} is not of the form owner/repo[:tag][@revision]", name);
@@ -201,7 +201,8 @@ static fs::path fetchNamed(std::string_view name, Wanted wanted,
 
 fs::path fetchFromHub(std::string_view name, bool withWeights,
                       const SnapshotCheck &check) {
-  return fetchNamed(name, withWeights ? Wanted::All : Wanted::AllButWeights, check);
+  return fetchNamed(name, withWeights ? Wanted::All : Wanted::AllButWeights,
+                    check);
 }
 
 void previewFromHub(std::string_view name, const SnapshotCheck &check) {

@@ -8,8 +8,8 @@
 
 namespace llmc::compiler {
 
-/// Takes a folder with a config, or a GGUF file that lasts only for the call and
-/// whose weights may be zeros.
+/// Takes a folder with a config, or a GGUF file that lasts only for the call
+/// and whose weights may be zeros.
 using SnapshotCheck = std::function<void(const std::filesystem::path &)>;
 
 /// Whether `name` has the form owner/repo[:tag][@revision].

@@ -78,9 +78,10 @@ fs::path StandIns::add(Remote &remote, const RemoteFile &file) {
   output << header;
   for (GgufOutline::Range table : outline->tables)
     if (table.offset < file.size)
-      output.seekp(table.offset) << readUntil(
-          remote, file, table.offset,
-          [&](std::string_view bytes) { return bytes.size() >= table.size; });
+      output.seekp(table.offset)
+          << readUntil(remote, file, table.offset, [&](std::string_view bytes) {
+               return bytes.size() >= table.size;
+             });
   if (!output.flush())
     fail("cannot write {}: {}", path.string(), std::strerror(errno));
   fs::resize_file(path, file.size);

@@ -1,6 +1,7 @@
 // Spells out what llm ops hide: quantized activations, routing, the cache,
 // the splits of attention, and the step's arrays.
 
+#include "compiler/layout/CacheFormats.h"
 #include "compiler/layout/ValueLayout.h"
 #include "compiler/passes/Domains.h"
 #include "compiler/passes/Heads.h"
@@ -205,14 +206,6 @@ Value Lowering::lower(llm::RopeOp rope) {
                  back);
 }
 
-static int64_t getBits(llm::CacheFormat format, kernel::CacheRole role) {
-  if (format == llm::CacheFormat::F16)
-    return 16;
-  // Even spread over its head, an outlier would leave 4 bits nothing to say.
-  bool isKey = role == kernel::CacheRole::Keys;
-  return format == llm::CacheFormat::Int8 || isKey ? 8 : 4;
-}
-
 Value Lowering::append(Value rows, kernel::CacheRole role,
                        llm::AttentionOp attention) {
   int64_t headSize = attention.getHeadSize();
@@ -220,7 +213,7 @@ Value Lowering::append(Value rows, kernel::CacheRole role,
   auto type = builder.getType<kernel::CacheType>(
       role, llm::getWidth(rows) / headSize, headSize, conventions.cacheUnit,
       /*stride=*/0, slides ? widestWindow : 0,
-      getBits(attention.getCache(), role));
+      getCacheBits(attention.getCache(), role));
   Value &cache = caches[{rows, type}];
   if (cache)
     return cache;

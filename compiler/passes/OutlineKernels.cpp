@@ -77,7 +77,8 @@ static Structure getStructure(kernel::FusedOp fused, ArrayRef<Value> inputs) {
   Structure structure;
   llvm::SmallDenseMap<Value, uintptr_t, 32> numbers;
   auto add = [&](auto uniqued) {
-    structure.push_back(reinterpret_cast<uintptr_t>(uniqued.getAsOpaquePointer()));
+    structure.push_back(
+        reinterpret_cast<uintptr_t>(uniqued.getAsOpaquePointer()));
   };
   auto define = [&](ValueRange values) {
     structure.push_back(values.size());
@@ -107,9 +108,9 @@ plan::KernelOp Outliner::getKernel(kernel::FusedOp fused,
   if (kernel)
     return kernel;
 
-  kernel = plan::KernelOp::create(
-      globals, fused.getLoc(),
-      describe(fused) + "_" + std::to_string(kernels.size() - 1));
+  kernel = plan::KernelOp::create(globals, fused.getLoc(),
+                                  describe(fused) + "_" +
+                                      std::to_string(kernels.size() - 1));
   OpBuilder within(fused.getContext());
   Block *body = within.createBlock(&kernel.getBody());
   IRMapping mapping;

@@ -21,6 +21,9 @@ struct PassOptions {
   /// `--kv`. Without it, each attention op keeps the format that it has.
   std::optional<llm::CacheFormat> cacheFormat;
   Split split;
+  /// If not 0, the plan is only for sizing a session of so many sequences. It
+  /// then lacks the entries that cannot change that, and is not verified.
+  uint32_t sizedSequences = 0;
 };
 
 using PassFunction = mlir::LogicalResult(mlir::ModuleOp, const PassOptions &);

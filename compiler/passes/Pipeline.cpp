@@ -99,7 +99,7 @@ LogicalResult compiler::runPhase(Phase phase, ModuleOp module,
   manager.enableVerifier(false);
   if (failed(manager.run(module)))
     return failure();
-  return verify(module);
+  return options.sizedSequences ? success() : verify(module);
 }
 
 void compiler::registerPasses(const PassOptions &options) {

@@ -5,7 +5,8 @@
 using namespace mlir;
 using namespace llmc;
 
-static void specializeEntry(kernel::EntryOp graph, ArrayRef<int64_t> limits) {
+static void specializeEntry(kernel::EntryOp graph, ArrayRef<int64_t> limits,
+                            int64_t sizedRows) {
   // A long prompt mostly wants one row of logits, so the two sizes vary apart.
   OpBuilder builder(graph);
   for (auto [index, tokens] : llvm::enumerate(limits)) {
@@ -13,6 +14,8 @@ static void specializeEntry(kernel::EntryOp graph, ArrayRef<int64_t> limits) {
       auto entry = cast<kernel::EntryOp>(builder.clone(*graph));
       entry.setMaxTokens(tokens);
       entry.setMaxLogitRows(logitRows);
+      if (sizedRows && sizedRows <= logitRows)
+        break;
     }
   }
   graph.erase();
@@ -22,10 +25,12 @@ LogicalResult compiler::specialize(ModuleOp module,
                                    const PassOptions &options) {
   Conventions conventions = options.generator->getConventions();
   SmallVector<int64_t> limits = conventions.decodeBuckets;
-  limits.append(conventions.prefillBuckets);
+  // These differ from the last entry in their schedules, not in their buffers.
+  if (!options.sizedSequences)
+    limits.append(conventions.prefillBuckets);
   limits.push_back(0);
   for (auto graph :
        llvm::make_early_inc_range(module.getOps<kernel::EntryOp>()))
-    specializeEntry(graph, limits);
+    specializeEntry(graph, limits, options.sizedSequences);
   return success();
 }

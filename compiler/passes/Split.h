@@ -30,6 +30,8 @@ struct Split {
   int64_t getCards() const { return getStages() * ranks; }
   bool usesHost() const { return hostEmbedding || hostLayers || hostMixtures; }
   int64_t getSlots() const { return getCards() + usesHost(); }
+
+  auto operator<=>(const Split &) const = default;
 };
 
 } // namespace llmc::compiler

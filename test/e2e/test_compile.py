@@ -34,9 +34,7 @@ def test_native_takes_the_card_or_says_why_not(arguments, tmp_path):
         emulator = ("--gpus", card, "--ir", tmp_path, "--", BIN_DIR / "llmc")
         return run("llmc-emulate", *emulator, *arguments, **options).stderr
 
-    assert "GPU is sm_75, for which llmc has no kernels" in compile_on(
-        "sm_75", status=1
-    )
+    assert "is sm_75, for which llmc has no target" in compile_on("sm_75", status=1)
     assert not outputs(tmp_path)
     assert "--target sm_89" in compile_on("sm_89")
 

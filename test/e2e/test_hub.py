@@ -152,9 +152,10 @@ def gguf_parts(hub, tiny_model, tmp_path_factory):
 
 def test_a_tag_chooses_a_gguf_model(hub, user, gguf_parts):
     user.fetch(name=f"{REPOSITORY}:F16")
-    assert hub.downloads() == ["tiny-f16.gguf"]
+    # The header comes first, and then the whole file.
+    assert set(hub.downloads()) == {"tiny-f16.gguf"}
     user.fetch(name=f"{REPOSITORY}:q4_k")
-    assert hub.downloads() == gguf_parts
+    assert set(hub.downloads()) == set(gguf_parts)
 
     commit = hub.refs["main"]
     for suffix in (f":Q4_K@{commit}", f"@{commit}:tiny-f16.gguf"):
@@ -163,6 +164,25 @@ def test_a_tag_chooses_a_gguf_model(hub, user, gguf_parts):
     message = user.fail(name=f"{REPOSITORY}:Q4_K_M", HF_HUB_OFFLINE="1")
     assert "unset HF_HUB_OFFLINE" in message
     assert hub.seen == []
+
+
+@pytest.mark.parametrize("tag", ["", ":F16", ":Q4_K"])
+def test_plans_and_refuses_without_the_weights(hub, user, gguf_parts, files, tag):
+    if not tag:
+        hub.publish(files)
+    name = REPOSITORY + tag
+    options = ("--target", "gfx1100", "--vram", "64KiB")
+
+    def plan() -> str:
+        return llmc("plan", name, *options, status=1, env=user.env).stdout
+
+    table = plan()
+    assert tag or hub.downloads() == ["config.json"]
+    assert table in user.run(*options, name=name, status=1)
+    cached = {path.suffix for path in user.cache.rglob("*")}
+    assert not cached & {".gguf", ".safetensors"}
+    user.fetch(name=name)
+    assert plan() == table
 
 
 def test_lists_the_gguf_models_unless_a_tag_chooses_one(hub, user, gguf_parts):

@@ -266,8 +266,9 @@ std::optional<GgufOutline> outlineGguf(std::span<const uint8_t> start,
   GgufOutline outline;
   for (const auto &[name, type, shape, offset] : header->entries)
     if (name.starts_with("rope_") && shape.size() == 1)
-      outline.tables.push_back({header->dataStart + offset,
-                                shape.front() / type.blockElements * type.blockBytes});
+      outline.tables.push_back(
+          {header->dataStart + offset,
+           shape.front() / type.blockElements * type.blockBytes});
   return outline;
 }
 
