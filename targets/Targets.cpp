@@ -40,12 +40,3 @@ targets::findTargets(const std::vector<std::string> &names) {
   }
   return found.takeVector();
 }
-
-std::string targets::findTargetFor(const std::string &device) {
-  for (const Target *target : llvm::reverse(getTargets()))
-    if (target->runsOn(device))
-      return target->description.name;
-  compiler::fail("this machine's GPU is {}, for which llmc has no kernels; use "
-                 "--target cpu to run on the CPU",
-                 device);
-}

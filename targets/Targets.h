@@ -19,10 +19,6 @@ const std::vector<const compiler::Target *> &getTargets();
 std::vector<const compiler::Target *>
 findTargets(const std::vector<std::string> &names);
 
-/// The name of the newest target that runs on a device. Throws `Error` for
-/// none.
-std::string findTargetFor(const std::string &device);
-
 // Each folder adds its own.
 void addX86Targets(std::vector<const compiler::Target *> &targets);
 void addNvidiaTargets(std::vector<const compiler::Target *> &targets);

@@ -141,9 +141,12 @@ void Search::offload() {
   auto plan = attempt([](auto &next) { next.offload = true; });
   if (!plan || !plan->host)
     return;
-  bool computes = plan->split.hostLayers || plan->split.hostMixtures;
+  Split host = plan->split;
+  host.ranks = 1;
+  host.stageLayers.clear();
+  bool computes = host.hostLayers || host.hostMixtures;
   add(*plan, {"--offload"},
-      fmt::format("{}, which takes {}{} of its memory", describe(plan->split),
+      fmt::format("{}, which takes {}{} of its memory", describe(host),
                   computes ? "more time and " : "",
                   printBytes(plan->host->getTotal())));
 }

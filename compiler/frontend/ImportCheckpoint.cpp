@@ -119,8 +119,8 @@ ImportedModel importHuggingFace(MLIRContext &context,
                                     settings, options.ropeScale);
   if (obstacle)
     result.notes.push_back(
-        "the weights' formats are those that the config states" +
-        (hasSafetensors(folder) ? ", since " + *obstacle : ""));
+        "the weights' formats are taken from the config: " +
+        (hasSafetensors(folder) ? *obstacle : "no weights are here"));
   if (options.shapesOnly)
     return result;
   if (checkpoint)

@@ -5,6 +5,7 @@
 #include "compiler/layout/ValueLayout.h"
 #include "compiler/passes/Passes.h"
 
+#include <llvm/ADT/ScopeExit.h>
 #include <llvm/ADT/TypeSwitch.h>
 #include <mlir/IR/Dominance.h>
 #include <mlir/IR/IRMapping.h>
@@ -38,13 +39,19 @@ private:
   Value getBuffer(Value value);
   Value countTasks(kernel::FusedOp fused, Value rows);
   Value getConstant(int64_t value) {
-    return arith::ConstantIndexOp::create(builder, value);
+    Value &constant = constants[value];
+    if (!constant)
+      constant = arith::ConstantIndexOp::create(builder, value);
+    return constant;
   }
   Value multiply(Value number, int64_t factor) {
     return builder.createOrFold<arith::MulIOp>(number, getConstant(factor));
   }
   Value getParameter(Parameter parameter) {
-    return plan::ParameterOp::create(builder, parameter);
+    Value &number = parameters[parameter];
+    if (!number)
+      number = plan::ParameterOp::create(builder, parameter);
+    return number;
   }
 
   OpBuilder globals;
@@ -52,6 +59,8 @@ private:
   DenseMap<Structure, plan::KernelOp> kernels;
   /// Of the entry at hand. Each device has its own copy of a weight.
   int64_t slot = 0;
+  DenseMap<int64_t, Value> constants;
+  DenseMap<Parameter, Value> parameters;
   DenseMap<std::pair<int64_t, Value>, Value> buffers;
 };
 
@@ -102,6 +111,8 @@ static Structure getStructure(kernel::FusedOp fused, ArrayRef<Value> inputs) {
 plan::KernelOp Outliner::getKernel(kernel::FusedOp fused,
                                    ArrayRef<Value> inputs) {
   // Which rows and which layer's cache it has are now up to the launch.
+  llvm::scope_exit restore(
+      [&, domain = fused.getDomain()] { fused.setDomain(domain); });
   fused.setDomain(kernel::Domain::Tokens);
   fused->walk([](kernel::AppendOp append) { append.setOffset(0); });
   plan::KernelOp &kernel = kernels[getStructure(fused, inputs)];
@@ -216,6 +227,8 @@ void Outliner::outline(kernel::ReceiveOp receive) {
 void Outliner::outline(kernel::EntryOp entry) {
   builder.setInsertionPointToEnd(entry->getBlock());
   slot = entry.getSlot();
+  constants.clear();
+  parameters.clear();
   auto plan = plan::EntryOp::create(builder, entry.getMaxTokens(),
                                     entry.getMaxLogitRows(), slot);
   builder.createBlock(&plan.getBody());

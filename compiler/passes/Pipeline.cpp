@@ -78,7 +78,10 @@ private:
 
 } // namespace
 
-static bool makesKernels(const Step &step) { return step.run == fuseEpilogues; }
+/// CSE follows only these. It hashes no regions, so among kernels it would
+/// compare every two.
+static constexpr PassFunction *leavesRepeats[] = {
+    pairRope, foldPermutations, selectRows, partition, lowerOps};
 
 LogicalResult compiler::runPhase(Phase phase, ModuleOp module,
                                  const PassOptions &options) {
@@ -92,8 +95,7 @@ LogicalResult compiler::runPhase(Phase phase, ModuleOp module,
     if (step.phase != phase)
       continue;
     manager.addPass(std::make_unique<StepPass>(step, options));
-    // Kernels of distinct ops never repeat, and CSE would compare every two.
-    if (&step < llvm::find_if(steps, makesKernels))
+    if (llvm::is_contained(leavesRepeats, step.run))
       manager.addPass(createCSEPass());
   }
   manager.enableVerifier(false);

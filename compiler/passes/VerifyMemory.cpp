@@ -58,7 +58,10 @@ static LogicalResult verifyEntry(plan::EntryOp entry) {
   return success();
 }
 
-LogicalResult compiler::verifyMemory(ModuleOp module, const PassOptions &) {
+LogicalResult compiler::verifyMemory(ModuleOp module,
+                                     const PassOptions &options) {
+  if (options.sizedSequences)
+    return success();
   for (auto entry : module.getOps<plan::EntryOp>())
     if (failed(verifyEntry(entry)))
       return failure();

@@ -32,14 +32,20 @@ static void pickRows(OpOperand &use, ArrayRef<int32_t> order, int64_t rows) {
         llvm::map_to_vector(order, [&](int32_t i) { return values[i]; })));
   }
   llm::WeightOp weight = takeWeight(use);
+  ArrayRef<int32_t> before = weight.getPicked().value_or(ArrayRef<int32_t>());
   size_t lists =
-      std::max(order.size() / rows,
-               weight.getPicked().value_or(ArrayRef<int32_t>()).size() /
-                   weight.getRows());
+      std::max(order.size() / rows, before.size() / weight.getRows());
+  // Act-order picks millions of rows, too many to ask the op about each.
+  bool isPlain = !weight.getPaired() && weight.getRepeat() == 1;
   SmallVector<int32_t> picked;
-  for (size_t i = 0; i < lists * rows; ++i)
-    picked.push_back(weight.getStoredRow(order[i % order.size()], i / rows) -
-                     weight.getFirstRow());
+  for (size_t list = 0; list < lists; ++list) {
+    size_t start = before.empty() ? 0 : list * weight.getRows() % before.size();
+    for (int32_t row : order.slice(list * rows % order.size(), rows))
+      if (isPlain)
+        picked.push_back(before.empty() ? row : before[start + row]);
+      else
+        picked.push_back(weight.getStoredRow(row, list) - weight.getFirstRow());
+  }
   weight.setPicked(picked);
   weight.setRepeat(1);
   weight.removePairedAttr();

@@ -6,8 +6,6 @@
 
 #include <fmt/ranges.h>
 
-#include <numeric>
-
 using llvm::divideCeilSigned;
 
 namespace llmc::compiler {
@@ -253,11 +251,17 @@ int64_t spanRow(int64_t columns) { return llvm::alignTo(columns, 16); }
 std::vector<int32_t> sortByGroup(llvm::ArrayRef<int32_t> groupOfInput) {
   if (llvm::is_sorted(groupOfInput))
     return {};
+  // A counting sort, in a table that takes any number for a group.
+  llvm::DenseMap<int64_t, int32_t> places;
+  for (int32_t group : groupOfInput)
+    ++places[group];
+  auto groups = llvm::to_vector(llvm::make_first_range(places));
+  llvm::sort(groups);
+  for (int32_t start = 0; int64_t group : groups)
+    start += std::exchange(places[group], start);
   std::vector<int32_t> inputs(groupOfInput.size());
-  std::iota(inputs.begin(), inputs.end(), 0);
-  llvm::sort(inputs, [&](int32_t a, int32_t b) {
-    return std::pair(groupOfInput[a], a) < std::pair(groupOfInput[b], b);
-  });
+  for (auto [input, group] : llvm::enumerate(groupOfInput))
+    inputs[places[group]++] = input;
   return inputs;
 }
 
