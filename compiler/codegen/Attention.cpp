@@ -3,8 +3,10 @@
 #include "compiler/codegen/Attention.h"
 
 #include "compiler/codegen/Math.h"
+#include "compiler/codegen/QuantizedCache.h"
 
 #include <numbers>
+#include <numeric>
 
 using namespace mlir;
 
@@ -27,13 +29,47 @@ struct Splits {
 
 Expr roundForAttention(const Traits &traits, Expr values) {
   Expr halves = traits.truncateToHalf(values);
-  return choose(equal(halves & 0x7fff, 0x7c00), 0x7e00, halves);
+  return choose(equal(halves & 0x7fff, 0x7c00), halfNan, halves);
 }
 
-Expr getHeadAddress(const Frame &frame, Value cache, Expr page, Expr head) {
+Expr loadFromHead(Expr start, int64_t headSize, Expr dimension, int64_t count) {
+  int64_t run = std::gcd(headSize, count);
+  Exprs values;
+  for (int64_t i = 0; i < count; i += run) {
+    Expr first = dimension + i;
+    Expr loaded =
+        load(vectorOf(run, f32()), start + minimum(first, headSize - run) * 4);
+    loaded = choose(first < headSize, loaded, splat(0.0, run));
+    if (run == count)
+      return loaded;
+    for (int64_t lane = 0; lane < run; ++lane)
+      values.push_back(loaded[lane]);
+  }
+  return makeVector(values);
+}
+
+static Expr getHeadAddress(const Frame &frame, Value cache, Expr page,
+                           Expr head) {
   auto type = cast<kernel::CacheType>(cache.getType());
   Expr start = frame.getAddress(cache) + wide(page) * type.getStride();
   return start + head * CacheLayout(type).headBytes;
+}
+
+CacheSlot::CacheSlot(const Frame &frame, kernel::AppendOp op, Expr slot,
+                     Expr head)
+    : layout(op.getType()),
+      start(getHeadAddress(frame, op, slot / kernel::pageTokens, head)),
+      token(slot % kernel::pageTokens) {}
+
+void CacheSlot::storeElements(Expr elements, Expr dimension) const {
+  Expr first = start + layout.getOffset(token, dimension);
+  int64_t run = std::gcd(elements.getLanes(), layout.getRun());
+  for (int64_t i = 0; i < elements.getLanes(); i += run)
+    store(slice(elements, i, run), first + layout.getOffset<int64_t>(0, i));
+}
+
+void CacheSlot::storeScale(Expr bits) const {
+  store(bits, start + layout.scalesOffset + token * CacheLayout::halfBytes);
 }
 
 AttentionTask::AttentionTask(const Frame &frame)
@@ -81,10 +117,24 @@ Expr AttentionTask::loadQuery(Expr token, Expr head, Expr dimension,
   Expr row = frame.getRowAddress(
       op.getQuery(), tile.firstToken + minimum(token, tile.tokens - 1));
   Expr start = row + (firstHead + head) * (headSize * 4);
-  Expr value = load(vectorOf(count, f32()),
-                    start + minimum(dimension, headSize - count) * 4) *
-               (op.getScale().convertToFloat() * std::numbers::log2e);
-  return choose(dimension < headSize, value, 0);
+  return loadFromHead(start, headSize, dimension, count) *
+         (op.getScale().convertToFloat() * std::numbers::log2e);
+}
+
+Expr AttentionTask::matchKeys(const Team &team, Expr query,
+                              Expr dimension) const {
+  if (!op.getKeys().getType().isQuantized())
+    return query;
+  return spreadOutliers(team, query, dimension, CacheLayout::padHead(headSize));
+}
+
+Expr AttentionTask::needsFinish(Expr start) const {
+  if (op.getCap())
+    return true;
+  Expr isEdge = firstPosition < start + (kernel::pageTokens - 1);
+  if (std::optional<uint64_t> window = op.getWindow())
+    isEdge = isEdge | (*window <= lastPosition - start);
+  return isEdge;
 }
 
 Expr AttentionTask::finishScores(Expr scores, Expr distance) const {

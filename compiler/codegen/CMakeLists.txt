@@ -4,6 +4,7 @@ llmc_mlir_library(llmc-codegen
   Expr.cpp
   Frame.cpp
   Math.cpp
+  QuantizedCache.cpp
   Routing.cpp
   Statements.cpp
   Stores.cpp
@@ -14,6 +15,7 @@ llmc_mlir_library(llmc-codegen
   cpu/Probes.cpp
   cpu/MatMul.cpp
   cpu/MatVec.cpp
+  cpu/PageProduct.cpp
   cpu/Products.cpp
   gpu/Attention.cpp
   gpu/GpuGenerator.cpp

@@ -71,24 +71,17 @@ static void storeBlocks(const Frame &frame, const Team &team,
 
 static void storeCache(const Frame &frame, kernel::AppendOp op, Chunk chunk,
                        Expr values) {
-  CacheLayout layout(op.getType());
   int64_t headSize = op.getType().getHeadSize();
   Expr slot = frame.loadIndex(op.getSlots(), chunk.token);
   Expr halves = roundForAttention(frame.traits, values);
 
-  // A piece lies in one head; a run lies together in the page.
+  // A piece lies in one head.
   int64_t piece = std::gcd(chunk.width, headSize);
-  int64_t run = std::gcd(piece, layout.getRun());
   for (int64_t first = 0; first < chunk.width; first += piece) {
     Expr column = chunk.column + first;
     when(chunk.active & (column < kernel::getColumns(op)), [&] {
-      Expr head = getHeadAddress(frame, op, slot / kernel::pageTokens,
-                                 column / headSize);
-      Expr inPage = slot % kernel::pageTokens;
-      Expr start = head + layout.getOffset(inPage, column % headSize);
-      for (int64_t i = 0; i < piece; i += run)
-        store(slice(halves, first + i, run),
-              start + layout.getOffset<int64_t>(0, i));
+      CacheSlot(frame, op, slot, column / headSize)
+          .storeElements(slice(halves, first, piece), column % headSize);
     });
   }
 }

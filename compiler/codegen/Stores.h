@@ -17,7 +17,7 @@ struct Chunk {
   Expr dropSurplus(Expr values, int64_t columns) const;
 };
 
-/// `output` is rows, or the result of `kernel.quantize` or `kernel.append`.
+/// `output` is rows, the result of `kernel.quantize`, or an f16 cache.
 void storeChunk(const Frame &frame, const Team &team, mlir::Value output,
                 Chunk chunk, Expr values);
 

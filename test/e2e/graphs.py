@@ -217,7 +217,9 @@ class Graph:
         head_size: int,
         window: int = 0,
         cap: float = 0,
+        cache: str = "",
     ) -> Value:
+        """The result is that of a `cache` that rounds nothing."""
         scale = 2 / math.sqrt(head_size)
         q, k, v = (
             x.data.reshape(len(x.data), -1, head_size).swapaxes(0, 1)
@@ -235,6 +237,8 @@ class Graph:
         if cap:
             scores = cap * np.tanh(scores / cap)
             settings += f" cap {cap:e}"
+        if cache:
+            settings += f" cache {cache}"
         scores = np.where(visible, scores, -np.inf)
         shares = np.exp(scores - scores.max(axis=2, keepdims=True))
         result = shares / shares.sum(axis=2, keepdims=True) @ v

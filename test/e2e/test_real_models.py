@@ -80,6 +80,14 @@ def test_perplexity(compiler, hub_model, test_data, name, options, tolerance):
     )
 
 
+@pytest.mark.parametrize("name", MODELS)
+def test_int8_cache_keeps_the_perplexity(compiler, hub_model, test_data, name):
+    folder, text = hub_model(name), test_data / "text" / "alice29.txt"
+    assert perplexity(compiler(folder, "--kv", "int8"), text) == pytest.approx(
+        reference_perplexity(folder, text), rel=0.005
+    )
+
+
 @pytest.mark.parametrize(("name", "text", "windows", "bound"), Q4_0_PERPLEXITIES)
 def test_int4_is_no_worse_than_q4_0(
     compiler, hub_model, test_data, name, text, windows, bound

@@ -1,14 +1,13 @@
 // Attention on a CPU: an online softmax, a page at a time.
 //
-// A row is one query head of one token. All of a task's rows visit a page while
-// it is in the L1 cache, two at a time, so that each converted key or value
-// serves twice. Lanes are tokens in the scores and dimensions in the output.
+// A row is one query head of one token. All the rows of a key head visit its
+// page while that is in the L1 cache, as many together as the registers take.
+// A task of one token may have several key heads.
 
 #include "compiler/codegen/Attention.h"
 
-#include "compiler/codegen/cpu/Kernels.h"
-
-#include <numeric>
+#include "compiler/codegen/QuantizedCache.h"
+#include "compiler/codegen/cpu/PageProduct.h"
 
 using namespace mlir;
 
@@ -16,188 +15,200 @@ namespace llmc::compiler::cpu {
 namespace {
 
 using kernel::pageTokens;
+using Matrix = PageProduct::Matrix;
+constexpr int64_t together = PageProduct::mostRows;
+
+struct Page {
+  PageProduct keys, values;
+  /// The position of its first token.
+  Expr start;
+};
 
 class Attention {
 public:
-  explicit Attention(Frame &frame)
-      : frame(frame), task(frame), keys(task.op.getKeys().getType()),
-        values(task.op.getValues().getType()), dimensions(keys.dimensions),
-        together(std::min<int64_t>(2, frame.schedule.getTokens() * task.heads)),
-        rows(ceilDivide(task.tile.tokens * task.heads, together) * together) {
-    int64_t mostRows =
-        roundUp(frame.schedule.getTokens() * task.heads, together);
-    queries = frame.allocate(mostRows * dimensions * 4);
-    outputs = frame.allocate(mostRows * dimensions * 4);
-    states = frame.allocate(mostRows * stateBytes);
-    weights = frame.allocate(together * pageTokens * 4);
-  }
+  Attention(Frame &frame, const Team &team, const CpuTraits &traits);
 
-  void emit(const Team &team);
+  void emit();
 
 private:
-  /// A row's state is its largest score so far, then the sum of its weights.
-  static constexpr int64_t stateBytes = 8;
-
   void start();
-  Exprs score(Expr firstRow, Expr page, Expr upcoming);
-  Expr weigh(Expr row, Expr scores, Expr destination);
-  void accumulate(Expr firstRow, Expr page, Expr tokens, ArrayRef<Expr> fades,
-                  Expr upcoming);
+  Page getPage(Expr index, Expr keyHead) const;
+  void visit(const Page &page, Expr firstRow, int64_t count);
+  Expr weigh(Expr row, Expr scores);
   void storePartials();
-  void finish(const Team &team);
+  void finish();
 
-  Expr at(Expr matrix, Expr row, Expr dimension) const {
-    return matrix + (row * dimensions + dimension) * 4;
-  }
-  Expr getLargestAddress(Expr row) const { return states + row * stateBytes; }
-  Expr getSumAddress(Expr row) const { return getLargestAddress(row) + 4; }
   Expr getPosition(Expr row) const {
     return minimum(task.firstPosition + row / task.heads, task.lastPosition);
   }
-  /// Decode waits for memory, and pages lie where no prefetcher would guess. So
-  /// each pass over half a page fetches the `upcoming` half.
-  void fetch(Expr address) const {
-    if (task.op.getPartials())
-      prefetch(address);
-  }
-  Expr loadHalves(int64_t count, Expr address) const {
-    return frame.traits.extendHalf(load(vectorOf(count, integer(16)), address));
+  static Expr loadVector(Expr address) {
+    return load(vectorOf(lanes, f32()), address);
   }
 
   Frame &frame;
+  const Team &team;
+  const CpuTraits &traits;
   AttentionTask task;
-  CacheLayout keys, values;
-  int64_t dimensions, together;
-  Expr rows, queries, outputs, states, weights;
+  const int64_t dimensions, group, keyHeads;
+  /// The rows that are left over go so many together, which suits one token.
+  const int64_t fewer;
+  /// Of each key head: those that go `together`, and all, with any that fill up
+  /// the last few.
+  Expr wholeRows, rows;
+  /// For each row. A lane of `sums` has the weights of every eighth token.
+  Matrix queries, outputs, sums, largest;
+  /// The scores of the rows at hand, and then their weights.
+  Matrix weights;
 };
 
 } // namespace
 
+Attention::Attention(Frame &frame, const Team &team, const CpuTraits &traits)
+    : frame(frame), team(team), traits(traits), task(frame),
+      dimensions(CacheLayout::padHead(task.headSize)),
+      group(task.op.getGroup()), keyHeads(task.heads / group),
+      fewer(group % together) {
+  rows = task.tile.tokens * group;
+  wholeRows = rows / together * together;
+  if (fewer)
+    rows = wholeRows + ceilDivide(rows % together, fewer) * fewer;
+
+  int64_t mostRows = frame.schedule.getTokens() * task.heads + fewer;
+  auto allocate = [&](int64_t count, int64_t columns) {
+    return Matrix{frame.allocate(count * columns * 4), columns};
+  };
+  queries = allocate(mostRows, dimensions);
+  outputs = allocate(mostRows, dimensions);
+  sums = allocate(mostRows, lanes);
+  largest = allocate(mostRows, 1);
+  weights = allocate(together, pageTokens);
+}
+
 void Attention::start() {
-  loop(rows, [&](Expr row) {
-    store(maskedScore, getLargestAddress(row));
-    store(0.0, getSumAddress(row));
+  loop(rows * keyHeads, [&](Expr row) {
+    store(maskedScore, largest.at(row, 0));
+    store(splat(0.0, lanes), sums.at(row, 0));
     Expr token = row / task.heads, head = row % task.heads;
-    int64_t chunk = std::gcd(task.headSize, 16);
+    int64_t chunk = getSpreadSpan(dimensions);
     loop(0, dimensions, chunk, [&](Expr dimension) {
       Expr query = task.loadQuery(token, head, dimension, chunk);
-      store(query, at(queries, row, dimension));
-      store(splat(0.0, chunk), at(outputs, row, dimension));
+      store(task.matchKeys(team, query, dimension), queries.at(row, dimension));
+      store(splat(0.0, chunk), outputs.at(row, dimension));
     });
   });
 }
 
-Exprs Attention::score(Expr firstRow, Expr page, Expr upcoming) {
-  SmallVector<Variable> sums;
-  for (int64_t i = 0; i < together; ++i)
-    sums.emplace_back(splat(0.0, pageTokens));
-  Expr start = at(queries, firstRow, 0);
-  loopUnrolled(Expr(dimensions).as(integer(64)), 2, [&](Expr dimension) {
-    fetch(upcoming + keys.getOffset<Expr>(0, dimension));
-    Expr key =
-        loadHalves(pageTokens, page + keys.getOffset<Expr>(0, dimension));
-    for (auto [i, sum] : llvm::enumerate(sums)) {
-      Expr query = load(f32(), at(start, i, dimension));
-      sum = multiplyAdd(key, query, sum);
-    }
+Page Attention::getPage(Expr index, Expr keyHead) const {
+  Expr nextIndex = minimum(index + (keyHead + 1) / keyHeads, task.endPage - 1);
+  auto getProduct = [&](TypedValue<kernel::CacheType> cache) -> PageProduct {
+    CacheLayout layout(cache.getType());
+    return {traits, layout,
+            task.getHead(cache, index) + keyHead * layout.headBytes,
+            task.getHead(cache, nextIndex) +
+                (keyHead + 1) % keyHeads * layout.headBytes};
+  };
+  return {getProduct(task.op.getKeys()), getProduct(task.op.getValues()),
+          index * pageTokens};
+}
+
+/// Combines a page's worth of lanes into one vector.
+static Expr fold(Expr tokens, Combine combine) {
+  Expr result = slice(tokens, 0, lanes);
+  for (int64_t first = lanes; first < pageTokens; first += lanes)
+    result = combine(result, slice(tokens, first, lanes));
+  return result;
+}
+
+/// Turns scores into weights. Few pages bring a new largest score, and only
+/// those make the row's past fade.
+Expr Attention::weigh(Expr row, Expr scores) {
+  Expr before = load(f32(), largest.at(row, 0));
+  Expr peaks = fold(scores, maximum);
+  when(0 < convert(bitcast(before < peaks, integer(lanes)), i32()), [&] {
+    Expr now = maximum(reduce(peaks, maximum), before);
+    Expr fade = traits.exp2(before - now);
+    store(now, largest.at(row, 0));
+    auto scale = [&](Expr place) { store(loadVector(place) * fade, place); };
+    scale(sums.at(row, 0));
+    loop(0, dimensions, lanes,
+         [&](Expr dimension) { scale(outputs.at(row, dimension)); });
   });
-  return {sums.begin(), sums.end()};
+  Expr result = traits.exp2(scores - load(f32(), largest.at(row, 0)));
+  store(loadVector(sums.at(row, 0)) + fold(result, add), sums.at(row, 0));
+  return result;
 }
 
-/// Stores the weights of a page. Returns how much the row's past fades.
-Expr Attention::weigh(Expr row, Expr scores, Expr destination) {
-  Expr before = load(f32(), getLargestAddress(row));
-  Expr largest = maximum(before, reduce(scores, maximum));
-  Expr fade = frame.traits.exp2(before - largest);
-  Expr pageWeights = frame.traits.exp2(scores - largest);
-  store(pageWeights, destination);
-  store(largest, getLargestAddress(row));
-  Expr sum = load(f32(), getSumAddress(row));
-  Expr more = multiplyAdd(sum, fade, reduce(pageWeights, add));
-  store(more, getSumAddress(row));
-  return fade;
-}
-
-/// Stops at `tokens`, since the rest of a page may hold anything.
-void Attention::accumulate(Expr firstRow, Expr page, Expr tokens,
-                           ArrayRef<Expr> fades, Expr upcoming) {
-  int64_t chunk = std::gcd(dimensions, 32);
-  loop(0, dimensions, chunk, [&](Expr dimension) {
-    Expr start = at(outputs, firstRow, dimension);
-    SmallVector<Variable> sums;
-    for (auto [i, fade] : llvm::enumerate(fades))
-      sums.emplace_back(load(vectorOf(chunk, f32()), at(start, i, 0)) * fade);
-    Expr column = page + values.getOffset<Expr>(0, dimension);
-    loopUnrolled(wide(tokens), 2, [&](Expr token) {
-      fetch(upcoming + (wide(dimension) * pageTokens + token * chunk) *
-                           CacheLayout::halfBytes);
-      Expr value = loadHalves(chunk, column + values.getOffset<Expr>(token, 0));
-      for (auto [i, sum] : llvm::enumerate(sums)) {
-        Expr weight = load(f32(), weights + (token + i * pageTokens) * 4);
-        sum = multiplyAdd(value, weight, sum);
-      }
+void Attention::visit(const Page &page, Expr firstRow, int64_t count) {
+  Expr visible = getPosition(firstRow + (count - 1)) + 1 - page.start;
+  when(0 < visible, [&] {
+    page.keys.emit(count, queries.from(firstRow), dimensions, weights);
+    Expr needsFinish = task.needsFinish(page.start);
+    loop(count, [&](Expr i) {
+      Expr row = firstRow + i;
+      Variable scores(load(vectorOf(pageTokens, f32()), weights.at(i, 0)));
+      if (page.keys.layout.isQuantized)
+        scores = scores * page.keys.loadScales();
+      when(needsFinish, [&] {
+        Expr distance = getPosition(row) - page.start - iota(pageTokens);
+        scores = task.finishScores(scores, distance);
+      });
+      Expr result = weigh(row, scores);
+      if (page.values.layout.isQuantized)
+        result = result * page.values.loadScales();
+      store(result, weights.at(i, 0));
     });
-    for (auto [i, sum] : llvm::enumerate(sums))
-      store(sum, at(start, i, 0));
+    // The rest of a page may hold anything, and 0 times NaN is not 0.
+    page.values.emit(count, weights, minimum(visible, pageTokens),
+                     outputs.from(firstRow));
   });
 }
 
 void Attention::storePartials() {
   loop(task.heads, [&](Expr head) {
     Expr partials = task.getPartialsAddress(head);
-    loop(0, dimensions, 16, [&](Expr dimension) {
-      Expr output = load(vectorOf(16, f32()), at(outputs, head, dimension));
-      store(output, partials + dimension * 4);
+    loop(0, dimensions, lanes, [&](Expr dimension) {
+      store(loadVector(outputs.at(head, dimension)), partials + dimension * 4);
     });
-    task.storeSoftmax(head, load(f32(), getLargestAddress(head)),
-                      load(f32(), getSumAddress(head)));
+    task.storeSoftmax(head, load(f32(), largest.at(head, 0)),
+                      reduce(loadVector(sums.at(head, 0)), add));
   });
 }
 
-void Attention::finish(const Team &team) {
+void Attention::finish() {
   emitEpilogue(frame, team, frame.fused.getSegments().front(), task.tile,
                frame.schedule.getColumns(),
                [&](Expr token, Expr column, int64_t chunk) -> Exprs {
-                 Expr head = column / task.headSize;
-                 Expr row = token * task.heads + head;
-                 Expr inverse = 1 / load(f32(), getSumAddress(row));
+                 Expr row = token * task.heads + column / task.headSize;
+                 Expr inverse = 1 / reduce(loadVector(sums.at(row, 0)), add);
                  return {load(vectorOf(chunk, f32()),
-                              at(outputs, row, column % task.headSize)) *
+                              outputs.at(row, column % task.headSize)) *
                          inverse};
                });
 }
 
-void Attention::emit(const Team &team) {
+void Attention::emit() {
   when(task.hasWork, [&] {
     start();
-    loop(task.firstPage, task.endPage, 1, [&](Expr page) {
-      Expr pageKeys = task.getKeys(page), pageValues = task.getValues(page);
-      Expr nextKeys = task.getKeys(minimum(page + 1, task.endPage - 1));
-      Expr pageStart = page * pageTokens;
-      loop(0, rows, together, [&](Expr firstRow) {
-        Expr visible = getPosition(firstRow + (together - 1)) + 1 - pageStart;
-        when(0 < visible, [&] {
-          Exprs fades;
-          for (auto [i, scores] :
-               llvm::enumerate(score(firstRow, pageKeys, pageValues))) {
-            Expr row = firstRow + i, last = getPosition(row) - pageStart;
-            Expr masked = task.finishScores(scores, last - iota(pageTokens));
-            fades.push_back(weigh(row, masked, weights + i * pageTokens * 4));
-          }
-          accumulate(firstRow, pageValues, minimum(visible, pageTokens), fades,
-                     nextKeys);
-        });
+    loop(task.firstPage, task.endPage, 1, [&](Expr index) {
+      loop(keyHeads, [&](Expr keyHead) {
+        Page page = getPage(index, keyHead);
+        Expr first = keyHead * group;
+        loop(0, wholeRows, together,
+             [&](Expr row) { visit(page, first + row, together); });
+        if (fewer)
+          loop(wholeRows, rows, fewer,
+               [&](Expr row) { visit(page, first + row, fewer); });
       });
     });
     if (task.op.getPartials())
       storePartials();
     else
-      finish(team);
+      finish();
   });
 }
 
-void emitAttention(Frame &frame, const Team &team) {
-  Attention(frame).emit(team);
+void emitAttention(Frame &frame, const Team &team, const CpuTraits &traits) {
+  Attention(frame, team, traits).emit();
 }
 
 } // namespace llmc::compiler::cpu

@@ -1,5 +1,6 @@
 // Schedules and entry points of CPU kernels.
 
+#include "compiler/codegen/QuantizedCache.h"
 #include "compiler/codegen/Routing.h"
 #include "compiler/codegen/cpu/Kernels.h"
 #include "compiler/codegen/cpu/Probes.h"
@@ -39,7 +40,9 @@ struct Row {
 constexpr Row matVec = {.tokens = 1, .resident = 4};
 constexpr Row matMul = {.tokens = 128, .resident = 32};
 constexpr Row rowwise = {.tokens = 8, .resident = 4};
-constexpr int64_t queryTile = 16, attentionSplits = 4;
+constexpr int64_t queryTile = 24, attentionSplits = 8;
+/// A page's key heads lie side by side, and memory is faster in longer runs.
+constexpr int64_t decodeKeyHeads = 4;
 
 class CpuGenerator : public Generator {
 public:
@@ -91,9 +94,13 @@ kernel::ScheduleAttr CpuGenerator::chooseSchedule(kernel::FusedOp fused,
   };
   if (kernel::AttendOp attend = fused.getAttend()) {
     int64_t columns = attend.getGroup() * attend.getHeadSize();
-    if (attend.getPartials())
-      return make(Family::DecodeAttention, {1, 0}, columns, attentionSplits);
-    return make(Family::PrefillAttention, {queryTile, 0}, columns);
+    if (!attend.getPartials())
+      return make(Family::PrefillAttention, {queryTile, 0}, columns);
+    int64_t keyHeads = decodeKeyHeads;
+    while (attend.getKeys().getType().getHeads() % keyHeads != 0)
+      --keyHeads;
+    return make(Family::DecodeAttention, {1, 0}, keyHeads * columns,
+                attentionSplits);
   }
   if (!fused.getProducts().empty())
     return maxRows == 1 ? make(Family::MatVec, matVec, kernel::blockSize)
@@ -135,7 +142,8 @@ KernelResources CpuGenerator::emit(plan::KernelOp kernel,
     emitRowwise(frame, thread);
     break;
   case Family::CacheStore:
-    llvm::reportFatalUsageError("quantized caches have no kernels yet");
+    emitCacheStore(frame, thread, /*threads=*/1);
+    break;
   case Family::Routing:
     emitRouting(frame, thread);
     break;
@@ -145,7 +153,7 @@ KernelResources CpuGenerator::emit(plan::KernelOp kernel,
     break;
   case Family::DecodeAttention:
   case Family::PrefillAttention:
-    cpu::emitAttention(frame, thread);
+    cpu::emitAttention(frame, thread, traits);
     break;
   }
   return {.localBytes = frame.getLocalBytes()};

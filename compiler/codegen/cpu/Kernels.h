@@ -39,6 +39,6 @@ void emitMatMul(Frame &frame, const CpuTraits &traits, kernel::ProductOp op,
 void emitProducts(Frame &frame, const Team &team, const CpuTraits &traits);
 
 /// Decode and prefill.
-void emitAttention(Frame &frame, const Team &team);
+void emitAttention(Frame &frame, const Team &team, const CpuTraits &traits);
 
 } // namespace llmc::compiler::cpu

@@ -8,8 +8,6 @@
 #include "compiler/codegen/gpu/Kernels.h"
 #include "compiler/codegen/gpu/PageStream.h"
 
-#include <numeric>
-
 using namespace mlir;
 
 namespace llmc::compiler::gpu {
@@ -83,7 +81,7 @@ Attention::Attention(Frame &frame, const ThreadBlock &block)
           minimum(dimensionSlice * waveWidth, dimensions - waveWidth)) {}
 
 void Attention::stageQueries(SharedMatrix matrix) const {
-  int64_t chunk = std::gcd(task.headSize, block.getChunk());
+  int64_t chunk = block.getChunk();
   int64_t chunks = dimensions / chunk;
   // All loads come before all stores, so that they wait together.
   Exprs loaded;
@@ -94,21 +92,18 @@ void Attention::stageQueries(SharedMatrix matrix) const {
   });
   const Expr *next = loaded.begin();
   block.forEachItem(queries * chunks, [&](Expr item, Expr active) {
-    Expr halves = roundForAttention(block.traits, *next++);
-    when(active, [&] {
-      store(halves, matrix.getAddress(item / chunks, item % chunks * chunk));
-    });
+    Expr dimension = item % chunks * chunk;
+    Expr halves = roundForAttention(block.traits,
+                                    task.matchKeys(block, *next++, dimension));
+    when(active,
+         [&] { store(halves, matrix.getAddress(item / chunks, dimension)); });
   });
   block.traits.barrier();
 }
 
-/// Most pages are seen whole by every query, and need nothing.
 void Attention::mask(Accumulators &scores, Expr page) const {
   Expr start = page * pageTokens;
-  Expr isEdge = task.firstPosition < start + (pageTokens - 1);
-  if (std::optional<uint64_t> window = task.op.getWindow())
-    isEdge = isEdge | (*window <= task.lastPosition - start);
-  when(task.op.getCap() ? true : isEdge, [&] {
+  when(task.needsFinish(start), [&] {
     scores.forEach([&](const Element &score) {
       // Surplus queries repeat the last, and must see no further than it does.
       Expr position = decodes
@@ -194,7 +189,7 @@ void Attention::emit() {
   SharedMatrix queryMatrix = {memory + queryOffset, lines};
 
   when(task.hasWork, [&] {
-    PageStream stream(block, task, memory, stages);
+    PageStream stream(frame, block, task, memory);
     stageQueries(queryMatrix);
     WaveAttention wave(block, dimensions, waveKeys, waveWidth);
     wave.setQueries(queryMatrix.from(firstQuery, 0), queries);
@@ -237,7 +232,7 @@ kernel::ScheduleAttr chooseAttentionSchedule(const GpuLimits &limits,
                : kernel::Family::PrefillAttention,
       tokens, heads * headSize, op.getHeads() / heads * parts, /*resident=*/0,
       slices.queries * slices.keys * slices.dimensions, /*depth=*/0,
-      limits.copiesAsync ? stages : 1);
+      PageStream::copiesAsync(limits, op) ? stages : 1);
 }
 
 } // namespace llmc::compiler::gpu

@@ -1,5 +1,6 @@
 // Entry points of GPU kernels.
 
+#include "compiler/codegen/QuantizedCache.h"
 #include "compiler/codegen/Routing.h"
 #include "compiler/codegen/gpu/Kernels.h"
 #include "compiler/codegen/gpu/Routines.h"
@@ -77,7 +78,8 @@ KernelResources GpuGenerator::emit(plan::KernelOp kernel,
     emitRowwise(frame, block);
     break;
   case Family::CacheStore:
-    llvm::reportFatalUsageError("quantized caches have no kernels yet");
+    emitCacheStore(frame, block, block.threads);
+    break;
   case Family::Routing:
     emitRouting(frame, block);
     break;

@@ -127,3 +127,25 @@ kernel.entry tokens 0 logit_rows 0 slot 1 {
   %1 = llm.activation silu %0 : !rows
   kernel.send %1 as 2 : !rows
 }
+
+// Quantized keys and values leave their producers, and share a kernel.
+// CHECK-LABEL: kernel.entry tokens 32
+// CHECK: llm.embed
+// CHECK: kernel.fused
+// CHECK-NEXT: kernel.segment
+// CHECK-NEXT: kernel.append
+// CHECK-NOT: kernel.fused
+// CHECK: kernel.append
+// CHECK: kernel.fused
+// CHECK-NEXT: kernel.segment
+// CHECK-NEXT: kernel.attend
+!keys = !kernel.cache<keys, 1 x 64 in 8 bits, unit 1, stride 4096>
+!values = !kernel.cache<values, 1 x 64 in 4 bits, unit 1, stride 4096>
+kernel.entry tokens 32 logit_rows 32 {
+  %i = kernel.step tokens
+  %x = llm.embed %w[%i] : !matrix -> !rows
+  %k = kernel.append %x[%i] at 0 : !rows -> !keys
+  %v = kernel.append %x[%i] at 2112 : !rows -> !values
+  %y = kernel.attend %x, %k, %v[%i, %i, %i, %i] scale 1.0 : !rows, !keys, !values -> !rows
+  llm.output %y : !rows
+}

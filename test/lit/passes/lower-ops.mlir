@@ -153,3 +153,19 @@ kernel.entry tokens 1 logit_rows 1 {
   %5 = llm.linear %4, %w : !rows, !int4 -> !rows
   llm.output %5 : !rows
 }
+
+// -----
+
+// A head of 128 takes 4,096 or 2,048 bytes of codes, and 64 of scales. Keys
+// have 8 bits in either format, so these two layers share theirs.
+// CHECK: %[[KEYS:.*]] = kernel.append {{.*}} at 0 {{.*}}<keys, 1 x 128 in 8 bits,
+// CHECK: kernel.append {{.*}} at 4160 {{.*}}<values, 1 x 128 in 4 bits,
+// CHECK: kernel.append {{.*}} at 6272 {{.*}}<values, 1 x 128 in 8 bits,
+// CHECK: kernel.attend %{{.*}}, %[[KEYS]],
+!rows = tensor<?x128xf32>
+kernel.entry tokens 1 logit_rows 1 {
+  %x = builtin.unrealized_conversion_cast to !rows
+  %0 = llm.attention %x, %x, %x head_size 128 scale 1.0 cache int4 : !rows, !rows
+  %1 = llm.attention %0, %x, %x head_size 128 scale 1.0 cache int8 : !rows, !rows
+  llm.output %1 : !rows
+}

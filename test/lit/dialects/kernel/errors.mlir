@@ -5,6 +5,27 @@
 
 // -----
 
+// expected-error @below {{a cache has 16 or 8 bits, or 4 for values}}
+!keys = !kernel.cache<keys, 1 x 32 in 4 bits, unit 1, stride 4096>
+
+// -----
+
+!rows = tensor<?x32xf32>
+!keys = !kernel.cache<keys, 1 x 32 in 8 bits, unit 1, stride 4096>
+%x = builtin.unrealized_conversion_cast to !rows
+%slots = kernel.step slots
+%0 = kernel.fused over tokens {
+  %1 = kernel.segment {
+    %2 = llm.activation relu %x : !rows
+    // expected-error @below {{quantizes, and so needs a segment of its own}}
+    %3 = kernel.append %2[%slots] at 0 : !rows -> !keys
+    kernel.yield %3 : !keys
+  } : !keys
+  kernel.yield %1 : !keys
+} : !keys
+
+// -----
+
 !rows = tensor<?x32xf32>
 %x = builtin.unrealized_conversion_cast to !rows
 // expected-error @below {{needs a segment}}
