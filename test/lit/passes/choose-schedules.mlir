@@ -11,7 +11,7 @@
 
 // CPU: <rowwise, tokens = 8, columns = 4096, tiles = 1,
 // CPU: <matvec, tokens = 1, columns = 32, tiles = 128,
-// CPU: <decode_attention, tokens = 1, columns = 128, tiles = 128>
+// CPU: <decode_attention, tokens = 1, columns = 512, tiles = 64>
 // GPU: <rowwise, tokens = 1, columns = 256, tiles = 16, waves = 2>
 // GPU: <matvec, tokens = 1, columns = 16, tiles = 256, waves = 8, depth = 8>
 // GPU: <decode_attention, tokens = 1, columns = 128, tiles = 256, waves = 2, stages = {{[13]}}>
