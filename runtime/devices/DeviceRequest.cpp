@@ -12,8 +12,9 @@ namespace {
 
 std::optional<int> parseIndex(std::string_view text) {
   int index = -1;
-  const char *end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, index).ptr != end || index < 0)
+  const char *end =
+      std::from_chars(text.data(), text.data() + text.size(), index).ptr;
+  if (end != text.data() + text.size() || index < 0)
     return std::nullopt;
   return index;
 }

@@ -10,8 +10,14 @@ compileCase() {
 
 # evaluate DEVICE BATCH
 evaluate() {
+  local device=$1
+  # The two slots of a split case share the first card.
+  if [[ " ${options[*]} " == *" --tp 2 "* && $1 != cpu ]]; then
+    device=${1%+ptx}:0${1#"${1%+ptx}"}
+    device+=,$device
+  fi
   llmc eval "$out/model.llmc" "${tokens[@]}" --batch "$2" -t 1 \
-    --device "$1" --logits "$out/$1-$2.npy" >&2
+    --device "$device" --logits "$out/$1-$2.npy" >&2
 }
 
 # Prints the case's error on each device at each batch size.

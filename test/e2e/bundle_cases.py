@@ -26,6 +26,11 @@ def quantized_case(name: str, quant: str, folder: Path) -> Case:
     )
 
 
+def split_case(folder: Path) -> Case:
+    case = model_case("llama", folder)
+    return replace(case, options=(*case.options, "--tp", "2"))
+
+
 BUNDLE_CASES: dict[str, Callable[[Path], Case]] = {
     **{f"kernel-{name}": partial(kernel_case, name) for name in KERNEL_CASES},
     **{f"model-{name}": partial(model_case, name) for name in TINY_MODELS},
@@ -34,6 +39,7 @@ BUNDLE_CASES: dict[str, Callable[[Path], Case]] = {
         for name in ("llama-biased", "qwen3", "gpt2")
         for quant in ("int4", "int8")
     },
+    "model-split": split_case,
 }
 # The archive has no room for these, which are large and much like others.
 for large in (

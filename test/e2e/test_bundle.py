@@ -54,6 +54,12 @@ def test_runs_the_cards_cubin_and_the_ptx_of_sm_86(bundle):
     assert loads == {"load sm_90.cubin", "load sm_86.ptx"}
 
 
+def test_runs_a_split_case_on_one_card(bundle):
+    save_case("model-split", bundle / "payload" / "cases")
+    result = check(bundle, "--gpus", "sm_86", options=("--only", "model-split"))
+    assert "1 of 1 passed" in result.stdout
+
+
 def test_runs_a_benchmark(bundle):
     save_config(bundle / "payload" / "benchmarks" / "tiny", TINY)
     emulator = ("--gpus", "sm_86", "--processors", 1)
