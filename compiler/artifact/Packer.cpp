@@ -117,7 +117,10 @@ void compiler::packTiles(llm::WeightOp weight, int64_t expert,
   Bytes extracted;
   int64_t endRow = std::min(endTile * tileRows, weight.getRows());
   for (int64_t row = firstTile * tileRows; row < endRow; ++row) {
-    int64_t slot = layout.getSlot(row / tileRows - firstTile, tiles);
+    // These tiles too are gathered by stream, so that each is written at once.
+    int64_t tile = row / tileRows - firstTile;
+    int64_t slot = tile % layout.streams * (tiles / layout.streams) +
+                   tile / layout.streams;
     int64_t inTile = row % tileRows;
     reader.read(weight.getStoredRow(row, expert), source);
     if (weight.getColumns())
@@ -148,8 +151,7 @@ void compiler::packTiles(llm::WeightOp weight, int64_t expert,
     size_t tileBytes = bytes.size() / tiles,
            share = bytes.size() / layout.streams;
     for (int64_t stream = 0; stream < layout.streams; ++stream)
-      sink(offset +
-               layout.getSlot(firstTile + stream, layout.tiles) * tileBytes,
+      sink(offset + layout.getTileOffset(firstTile + stream, tileBytes),
            bytes.slice(stream * share, share));
   };
   sinkStreams(0, codes);

@@ -29,7 +29,10 @@ static void describeMatrix(llm::MatrixType matrix, int64_t start,
   compiler::WeightLayout layout(matrix);
   llm::QuantAttr format = layout.format;
   double magnitude = 0.5 / std::sqrt(matrix.getColumns());
-  int64_t codeBytes = layout.tiles * layout.getTileBytes();
+  auto getBytes = [&](int64_t tileBytes) {
+    return layout.streams * layout.getStreamBytes(tileBytes);
+  };
+  int64_t codeBytes = getBytes(layout.getTileBytes());
   if (format.hasIntegerCodes()) {
     fills.emplace_back(start, codeBytes, UINT32_MAX, 0);
     magnitude /= 1 << (format.getCodebook().empty() ? layout.codeBits - 1 : 7);
@@ -39,7 +42,7 @@ static void describeMatrix(llm::MatrixType matrix, int64_t start,
   }
   for (const compiler::WeightLayout::FactorPlane &plane : layout.factors)
     fills.push_back(
-        makeFill(start + plane.offset, layout.tiles * plane.getTileBytes(),
+        makeFill(start + plane.offset, getBytes(plane.getTileBytes()),
                  plane.factor.getType(), magnitude, plane.fieldGroups));
 }
 

@@ -16,6 +16,7 @@ llmc_mlir_library(llmc-codegen
   cpu/MatMul.cpp
   cpu/MatVec.cpp
   cpu/PageProduct.cpp
+  cpu/Panel.cpp
   cpu/Products.cpp
   gpu/Attention.cpp
   gpu/GpuGenerator.cpp

@@ -6,9 +6,6 @@
 
 namespace llmc::compiler {
 
-/// An FP8 digit is this much less than its code, and the first scale more.
-constexpr double float8Unit = 256;
-
 static mlir::Type forRows(Expr row, mlir::Type element) {
   return row.isNull() ? vectorOf(WeightLayout::tileRows, element) : element;
 }
@@ -39,8 +36,12 @@ int64_t WeightReader::getDigitBits() const {
   return layout.format.getCodebook().empty() ? layout.codeBits : 8;
 }
 
-int64_t WeightReader::getDigitLimit() const {
-  return (1 << std::min<int64_t>(getDigitBits(), 7)) + largestZero;
+int64_t WeightReader::getLargestDigit() const {
+  if (auto codebook = layout.format.getCodebook(); !codebook.empty())
+    return std::max(-*llvm::min_element(codebook),
+                    *llvm::max_element(codebook));
+  int64_t bits = getDigitBits();
+  return bits >= 8 ? 128 : (1 << bits) - 1 + largestZero;
 }
 
 std::optional<int64_t> WeightReader::getConstantZero() const {
@@ -56,14 +57,19 @@ WeightReader WeightReader::skip(Expr count, int64_t blocks) const {
   return further;
 }
 
+WeightReader WeightReader::skipStreams(Expr count) const {
+  WeightReader further = *this;
+  further.skippedStreams = wide(count);
+  return further;
+}
+
 Expr WeightReader::getRecordAddress(Expr tile, Expr block) const {
-  Expr record =
-      address +
-      wide(layout.getSlot(tile, layout.tiles)) * layout.getTileBytes() +
-      block * layout.recordBytes;
+  Expr record = address +
+                layout.getTileOffset(wide(tile), layout.getTileBytes()) +
+                block * layout.recordBytes;
   for (auto [count, blocks] : skips)
     record = record + wide(count) * (blocks * layout.recordBytes);
-  return record;
+  return record + skippedStreams * layout.getStreamBytes(layout.getTileBytes());
 }
 
 /// The group of a column; and how far that moves on, in bytes, for the skips
@@ -88,11 +94,11 @@ Expr WeightReader::getFactorAddress(const WeightLayout::FactorPlane &plane,
                                     Expr tile, Expr row, Expr column) const {
   auto [group, distances] = findGroup(plane, column);
   Expr field = address + plane.offset +
-               wide(layout.getSlot(tile, layout.tiles)) * plane.getTileBytes() +
+               layout.getTileOffset(wide(tile), plane.getTileBytes()) +
                plane.getOffset(row, group);
   for (Expr distance : distances)
     field = field + distance;
-  return field;
+  return field + skippedStreams * layout.getStreamBytes(plane.getTileBytes());
 }
 
 Exprs WeightReader::loadFactors(Expr tile, Expr row, Expr column) const {
@@ -124,15 +130,21 @@ static Expr takeField(const WeightLayout::FactorPlane &plane,
   return convert(field, i32()) >> convert(fields.consume_front(), i32()) & 0xf;
 }
 
+/// By way of f16, an FP8 code comes out 256 times too small. The first factor
+/// makes up for that at little cost; where there is none, the digit must.
+Expr WeightReader::restoreUnit(Expr value, std::optional<size_t> factor) const {
+  bool restores = factor ? *factor == 0 : layout.factors.empty();
+  return restores && mlir::isa<mlir::Float8E4M3FNType>(layout.format.getCode())
+             ? value * 256
+             : value;
+}
+
 Expr WeightReader::decodeFactor(size_t index,
                                 llvm::ArrayRef<Expr> &fields) const {
   const WeightLayout::FactorPlane &plane = layout.factors[index];
-  Expr factor =
-      decodeField(traits, takeField(plane, fields), plane.factor.getType());
-  return index == 0 &&
-                 mlir::isa<mlir::Float8E4M3FNType>(layout.format.getCode())
-             ? factor * float8Unit
-             : factor;
+  return restoreUnit(
+      decodeField(traits, takeField(plane, fields), plane.factor.getType()),
+      index);
 }
 
 Factors WeightReader::decodeFactors(llvm::ArrayRef<Expr> fields) const {
@@ -246,8 +258,7 @@ Expr Record::moveToHalf(Expr pairs, Expr byte) const {
 }
 
 Expr Record::extendFloat8(Expr half) const {
-  Expr digit = reader->traits.extendHalf(half);
-  return reader->layout.factors.empty() ? digit * float8Unit : digit;
+  return reader->restoreUnit(reader->traits.extendHalf(half), std::nullopt);
 }
 
 void Record::stageHalves(Expr buffer) const {

@@ -39,6 +39,9 @@ public:
   /// The matrix from `count` times `blocks` blocks further on. That distance is
   /// added to addresses last, so that a loop keeps all the rest of them.
   WeightReader skip(Expr count, int64_t blocks) const;
+  /// Reads the tile `count` after each that is asked for, which must be of the
+  /// first stream. This distance too is added last.
+  WeightReader skipStreams(Expr count) const;
 
   Expr getRecordAddress(Expr tile, Expr block) const;
   Expr getFactorAddress(const WeightLayout::FactorPlane &plane, Expr tile,
@@ -52,8 +55,8 @@ public:
 
   /// Digits are unsigned and this wide; or, if 8, signed.
   int64_t getDigitBits() const;
-  /// No digit is larger than this in magnitude.
-  int64_t getDigitLimit() const;
+  /// The largest magnitude that a digit can have.
+  int64_t getLargestDigit() const;
   bool hasAddend() const { return largestZero != 0; }
   /// The digit that stands for 0, if that is the same throughout the matrix.
   std::optional<int64_t> getConstantZero() const;
@@ -67,10 +70,12 @@ private:
 
   Exprs loadFactor(size_t index, Expr tile, Expr row, Expr column) const;
   Expr decodeFactor(size_t index, llvm::ArrayRef<Expr> &fields) const;
+  Expr restoreUnit(Expr value, std::optional<size_t> factor) const;
   std::pair<Expr, Exprs> findGroup(const WeightLayout::FactorPlane &plane,
                                    Expr column) const;
 
   llvm::SmallVector<std::pair<Expr, int64_t>, 2> skips;
+  Expr skippedStreams = 0;
   /// The stored code of 0 before any zero factor.
   int64_t bias = 0;
   /// The zero that digits are levelled to, if they are.

@@ -30,7 +30,7 @@ WeightLayout::WeightLayout(llm::MatrixType type)
     plane.unit = std::min(layout.getUnit(), plane.getRowBytes());
   }
 
-  bytes = tiles * getTileBytes();
+  bytes = streams * getStreamBytes(getTileBytes());
   for (llm::FactorAttr factor : format.getFactors()) {
     mlir::Type stored = factor.getType();
     int64_t fieldGroups =
@@ -39,8 +39,16 @@ WeightLayout::WeightLayout(llm::MatrixType type)
     factors.push_back({factor, bytes, getFieldBytes(stored), fieldGroups,
                        ceilDivide(blocks * kernel::blockSize,
                                   factor.getColumns() * fieldGroups)});
-    bytes += tiles * factors.back().getTileBytes();
+    bytes += streams * getStreamBytes(factors.back().getTileBytes());
   }
+}
+
+int64_t WeightLayout::getStreamBytes(int64_t tileBytes) const {
+  // Streams that are whole pages apart would fight over the same sets of the
+  // L1 cache, so a few lines are left between them.
+  constexpr int64_t page = 4096, gap = 5 * 64;
+  int64_t used = tiles / streams * tileBytes;
+  return streams > 1 && used % page == 0 ? used + gap : used;
 }
 
 int64_t WeightLayout::getCodeBias() const {

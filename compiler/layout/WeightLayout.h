@@ -13,7 +13,7 @@ inline constexpr uint32_t eachByte = 0x01010101;
 /// A matrix is cut into *tiles* of 8 rows and *blocks* of 32 columns. The codes
 /// of one block of one tile are a *record*; records follow each other along a
 /// tile. Tiles are dealt out in turn to a few *streams*, which lie one after
-/// another. The factors come after all the codes, in the same order.
+/// another. Each factor comes after all the codes, in the same order.
 ///
 /// Integer codes are cut into *planes* of 8, 4, 2 or 1 bits, so 6 = 4 + 2. A
 /// row's share of a `b`-bit plane is `b` 32-bit words. Four adjacent columns
@@ -79,10 +79,13 @@ public:
 
   int64_t getTileBytes() const { return blocks * recordBytes; }
 
-  /// Where a tile stands among `count` that are stored together.
+  /// Of the codes or of one factor, which have `tileBytes` for each tile: the
+  /// distance between two streams, and where a tile lies.
+  int64_t getStreamBytes(int64_t tileBytes) const;
   template <typename Index>
-  Index getSlot(Index tile, int64_t count) const {
-    return tile % streams * (count / streams) + tile / streams;
+  Index getTileOffset(Index tile, int64_t tileBytes) const {
+    return tile % streams * getStreamBytes(tileBytes) +
+           tile / streams * tileBytes;
   }
 
   /// Stored integer codes exceed the format's by this much: narrow ones are

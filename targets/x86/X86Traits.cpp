@@ -52,8 +52,8 @@ static Expr multiplyPairs(const Dots &dots, Expr weights, Expr inputs) {
   // The instruction takes its first operand as unsigned. Moving the signs to
   // the other side costs least if the first is shared, but -128 cannot be
   // negated.
-  if (dots.isSigned()) {
-    if (dots.sharesInputs && dots.largestDigit == 127)
+  if (dots.hasSignedDigits) {
+    if (dots.sharesInputs && dots.largestDigit < 128)
       std::swap(first, second);
     second =
         intrinsic("llvm.x86.avx2.psign.b", first.getType(), {second, first});
@@ -66,11 +66,11 @@ static Expr multiplyPairs(const Dots &dots, Expr weights, Expr inputs) {
 Exprs Avx2Traits::multiply(const Dots &dots) const {
   // Widening costs a multiply, so as many pairs as cannot overflow are added
   // first.
-  size_t run = INT16_MAX / (2 * dots.largestDigit * 127);
+  size_t run = INT16_MAX / (2 * std::max<int64_t>(dots.largestDigit, 1) * 127);
   Exprs totals(dots.count, 0), pairs(dots.count, 0);
   // Two quads at a time, which often come from one word.
   for (size_t first = 0; first < dots.quads.size(); first += 2) {
-    ArrayRef<int64_t> quads = dots.quads.slice(first, 2);
+    ArrayRef<int64_t> quads = ArrayRef(dots.quads).slice(first, 2);
     auto read = [&](Dots::Operand operand, int64_t dot) {
       return std::array{operand(dot, quads[0]), operand(dot, quads[1])};
     };

@@ -35,9 +35,9 @@ struct Row {
   int64_t tokens, resident;
 };
 
-// A few tasks for each thread even out their speeds, and long ones keep the
-// prefetches useful. A matmul's sums for 128 tokens take half of the L1 cache.
-constexpr Row matVec = {.tokens = 1, .resident = 4};
+// Many tasks for each thread even out their speeds. A matmul's sums for 128
+// tokens take half of the L1 cache.
+constexpr Row matVec = {.tokens = 1, .resident = 16};
 constexpr Row matMul = {.tokens = 128, .resident = 32};
 constexpr Row rowwise = {.tokens = 8, .resident = 4};
 constexpr int64_t queryTile = 24, attentionSplits = 8;
@@ -85,6 +85,17 @@ private:
 
 } // namespace
 
+/// Paired products take turns, and each turn breaks off the streams of the
+/// other. So their tiles are wider, as long as that leaves enough of them.
+static int64_t chooseMatVecColumns(kernel::FusedOp fused) {
+  constexpr int64_t widest = 128, fewestTiles = 32;
+  int64_t columns = kernel::blockSize;
+  if (fused.getProducts().size() > fused.getSegments().size())
+    while (columns < widest && countTiles(fused, 2 * columns) >= fewestTiles)
+      columns *= 2;
+  return columns;
+}
+
 kernel::ScheduleAttr CpuGenerator::chooseSchedule(kernel::FusedOp fused,
                                                   int64_t maxRows) const {
   auto make = [&](Family family, Row row, int64_t columns, int64_t parts = 1) {
@@ -103,8 +114,9 @@ kernel::ScheduleAttr CpuGenerator::chooseSchedule(kernel::FusedOp fused,
                 attentionSplits);
   }
   if (!fused.getProducts().empty())
-    return maxRows == 1 ? make(Family::MatVec, matVec, kernel::blockSize)
-                        : make(Family::MatMul, matMul, kernel::blockSize);
+    return maxRows == 1
+               ? make(Family::MatVec, matVec, chooseMatVecColumns(fused))
+               : make(Family::MatMul, matMul, kernel::blockSize);
 
   kernel::SegmentOp segment = fused.getSegments().front();
   if (fused.isRouting())

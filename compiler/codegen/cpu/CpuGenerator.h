@@ -13,15 +13,12 @@ struct Dots {
 
   int64_t count;
   /// The quads to sum over, in the order that is cheapest to read.
-  llvm::ArrayRef<int64_t> quads;
+  llvm::SmallVector<int64_t, 8> quads;
   /// Four digits in each lane; and four int8, none of them -128, in a scalar.
   Operand getWeights, getInputs;
-  /// Digits are unsigned and at most this; or, if it is 127 or 128, signed and
-  /// of at most that magnitude.
+  /// In magnitude.
   int64_t largestDigit;
-  bool sharesInputs;
-
-  bool isSigned() const { return largestDigit >= 127; }
+  bool hasSignedDigits, sharesInputs;
 };
 
 /// Vectors have eight 32-bit lanes; LLVM halves them for a narrower machine.

@@ -18,17 +18,6 @@ inline constexpr int64_t lanes = WeightLayout::tileRows;
 /// Starts to read the cache line at `address`, which need not be valid.
 void prefetch(Expr address);
 
-/// Both fetch what a stream will need some time after this block; of codes,
-/// one of several parts.
-void prefetchCodes(const WeightReader &weights, Expr tile, Expr block,
-                   int64_t part = 0, int64_t parts = 1);
-void prefetchFactors(const WeightReader &weights, Expr tile, Expr block);
-
-/// As in `Dots`: of a matrix, and of its group of columns from `first` on.
-int64_t getLargestDigit(const WeightReader &weights);
-llvm::SmallVector<int64_t, 8> listQuads(const WeightLayout &layout,
-                                        int64_t first);
-
 /// Both leave a row of 32 floats at `sums` for each token of the tile.
 void emitMatVec(Frame &frame, const CpuTraits &traits, kernel::ProductOp op,
                 Tile tile, Expr sums);

@@ -5,7 +5,7 @@
 // for a whole tile of tokens with no buffer, and any number of tokens costs
 // just its share.
 
-#include "compiler/codegen/cpu/Kernels.h"
+#include "compiler/codegen/cpu/Panel.h"
 
 using namespace mlir;
 
@@ -14,140 +14,133 @@ namespace {
 
 using kernel::blockSize;
 
-constexpr int64_t sumRowBytes = blockSize * 4;
+constexpr int64_t vectorBytes = lanes * 4, rowBytes = streams * vectorBytes;
+
+/// A token's block of inputs, and its row of sums.
+struct Token {
+  Expr inputs, sums;
+};
 
 class MatMul {
 public:
   MatMul(const Frame &frame, const CpuTraits &traits, kernel::ProductOp op,
          Tile tile, Expr sums)
       : frame(frame), traits(traits), blocks(op.getInput()),
-        weights(frame.getReader(op.getWeight(), Digits::Stored, tile.expert)),
-        inputs(op.getInput().getType()), tile(tile),
-        firstTile(wide(tile.firstColumn / lanes)), sums(sums) {}
+        weights(frame, op, tile), inputs(op.getInput().getType()), tile(tile),
+        sums(sums) {}
 
-  void emit();
+  void emit() const;
 
 private:
-  void addIntegers(Expr block, Expr stream);
-  void addFloats(Expr block, Expr firstStream);
+  void addIntegers(Expr block, Expr stream, int64_t first) const;
+  void addFloats(Expr block, Expr firstStream) const;
 
-  /// Gives the blocks of inputs and the rows of sums of two tokens at a time.
-  void forTokens(Expr block,
-                 function_ref<void(ArrayRef<Expr> inputs, ArrayRef<Expr> rows)>
-                     body) const;
-  Record getRecord(Expr block, Expr stream) const {
-    return {weights, weights.getRecordAddress(firstTile + stream, block), {}};
-  }
-  Factors getFactors(Expr stream, Expr column) const {
-    return weights.decodeFactors(
-        weights.loadFactors(firstTile + stream, {}, column));
-  }
+  /// Gives `together` tokens at a time, a power of two; and then the rest.
+  void forTokens(Expr block, int64_t together,
+                 function_ref<void(ArrayRef<Token>)> body) const;
 
   const Frame &frame;
   const CpuTraits &traits;
   Value blocks;
-  WeightReader weights;
+  Panel weights;
   BlocksLayout inputs;
   Tile tile;
-  Expr firstTile, sums;
+  Expr sums;
 };
 
 } // namespace
 
-void MatMul::emit() {
+void MatMul::emit() const {
   loop(tile.tokens * streams, [&](Expr index) {
-    store(splat(0.0, lanes), sums + index * (lanes * 4));
+    store(splat(0.0, lanes), sums + index * vectorBytes);
   });
   loop(Expr(weights.layout.blocks).as(integer(64)), [&](Expr block) {
-    for (int64_t stream = 0; stream < streams; ++stream) {
-      prefetchCodes(weights, firstTile + stream, block);
-      prefetchFactors(weights, firstTile + stream, block);
-    }
+    weights.prefetchCodes(block + 1);
+    for (const WeightLayout::FactorPlane &plane : weights.layout.factors)
+      weights.prefetchFactor(plane, block);
     if (inputs.isInteger)
-      loop(streams, [&](Expr stream) { addIntegers(block, stream); });
-    else
-      loop(streams / 2, [&](Expr pair) { addFloats(block, pair * 2); });
+      return loop(streams, [&](Expr stream) {
+        for (int64_t first = 0; first < blockSize;
+             first += weights.layout.getGroupColumns())
+          addIntegers(block, stream, first);
+      });
+    loop(streams / 2, [&](Expr pair) { addFloats(block, pair * 2); });
   });
 }
 
-void MatMul::forTokens(
-    Expr block, function_ref<void(ArrayRef<Expr>, ArrayRef<Expr>)> body) const {
+void MatMul::forTokens(Expr block, int64_t together,
+                       function_ref<void(ArrayRef<Token>)> body) const {
   Variable input(frame.getBlockAddress(blocks, tile.firstToken, block)),
       row(sums);
-  auto take = [&](int64_t count) {
-    Exprs ofTokens, rows;
-    for (int64_t i = 0; i < count; ++i) {
-      ofTokens.push_back(input + i * inputs.blockBytes);
-      rows.push_back(row + i * sumRowBytes);
-    }
-    body(ofTokens, rows);
-    input = input + count * inputs.blockBytes;
-    row = row + count * sumRowBytes;
-  };
-  loop(tile.tokens / 2, [&](Expr) { take(2); });
-  loop(tile.tokens % 2, [&](Expr) { take(1); });
+  Expr left = tile.tokens;
+  for (int64_t count = together; count > 0; count /= 2) {
+    loop(left / count, [&](Expr) {
+      SmallVector<Token> tokens;
+      for (int64_t i = 0; i < count; ++i)
+        tokens.push_back({input + i * inputs.blockBytes, row + i * rowBytes});
+      body(tokens);
+      input = input + count * inputs.blockBytes;
+      row = row + count * rowBytes;
+    });
+    left = left % count;
+  }
 }
 
-void MatMul::addIntegers(Expr block, Expr stream) {
-  Record record = getRecord(block, stream);
-  int64_t columns = weights.layout.getGroupColumns();
-  for (int64_t first = 0; first < blockSize; first += columns) {
-    SmallVector<int64_t, 8> quads = listQuads(weights.layout, first);
-    std::array<Expr, WeightLayout::quads> digits;
-    for (int64_t quad : quads)
-      digits[quad] = record.getDigits(quad);
-    Factors factors = getFactors(stream, block * blockSize + first);
-    bool sumIsTheCorrection =
-        weights.getConstantZero() == -BlocksLayout::sumFactor;
-    Expr base = factors.base.isNull() || sumIsTheCorrection
-                    ? Expr()
-                    : factors.base * (1 / BlocksLayout::sumFactor);
+/// The digits of the group of columns from `first` on stay in registers.
+void MatMul::addIntegers(Expr block, Expr stream, int64_t first) const {
+  Record record = weights.getRecord(stream, block);
+  std::array<Expr, WeightLayout::quads> digits;
+  for (int64_t quad : weights.listQuads(first))
+    digits[quad] = record.getDigits(quad);
+  Factors factors = weights.getFactors(stream, block * blockSize + first);
+  Expr base = factors.base.isNull()
+                  ? Expr()
+                  : factors.base * (1 / BlocksLayout::sumFactor);
+  int64_t sumOffset =
+      inputs.getSumOffset(first, weights.layout.getGroupColumns());
 
-    forTokens(block, [&](ArrayRef<Expr> ofTokens, ArrayRef<Expr> rows) {
-      Exprs dots =
-          traits.multiply({std::ssize(rows), quads,
-                           [&](int64_t, int64_t quad) { return digits[quad]; },
-                           [&](int64_t token, int64_t quad) {
-                             return load(i32(), ofTokens[token] + 4 * quad);
-                           },
-                           getLargestDigit(weights), /*sharesInputs=*/false});
-      for (auto [input, row, integers] :
-           llvm::zip_equal(ofTokens, rows, dots)) {
-        Expr dot = convert(integers, f32());
-        Expr scale = load(f32(), input + inputs.scaleOffset);
-        Expr inputSum =
-            load(f32(), input + inputs.getSumOffset(first, columns));
-        Expr scaled = sumIsTheCorrection ? multiplyAdd(dot, scale, inputSum)
-                                         : dot * scale;
-
-        Expr address = row + stream * (lanes * 4);
-        Expr sum =
-            multiplyAdd(scaled, factors.scale, load(dot.getType(), address));
-        store(base.isNull() ? sum : multiplyAdd(base, inputSum, sum), address);
-      }
-    });
-  }
+  // Fewer than four sums at a time leave the multipliers waiting.
+  forTokens(block, 4, [&](ArrayRef<Token> tokens) {
+    Exprs dots = traits.multiply(weights.describeDots(
+        std::ssize(tokens), first,
+        [&](int64_t, int64_t quad) { return digits[quad]; },
+        [&](int64_t token, int64_t quad) {
+          return load(i32(), tokens[token].inputs + 4 * quad);
+        },
+        /*sharesInputs=*/false));
+    for (auto [token, dot] : llvm::zip_equal(tokens, dots)) {
+      // Only the last step has to wait for the dot product.
+      Expr address = token.sums + stream * vectorBytes;
+      Expr sum = load(vectorOf(lanes, f32()), address);
+      if (!base.isNull())
+        sum = multiplyAdd(base, load(f32(), token.inputs + sumOffset), sum);
+      Expr scale =
+          factors.scale * load(f32(), token.inputs + inputs.scaleOffset);
+      store(multiplyAdd(convert(dot, f32()), scale, sum), address);
+    }
+  });
 }
 
 /// Two streams share each input that is loaded, which keeps the multipliers
 /// busy.
-void MatMul::addFloats(Expr block, Expr firstStream) {
+void MatMul::addFloats(Expr block, Expr firstStream) const {
   loop(WeightLayout::quads, [&](Expr quad) {
     std::array<Exprs, 2> values;
     for (auto [i, ofStream] : llvm::enumerate(values)) {
-      Record record = getRecord(block, firstStream + i);
+      Record record = weights.getRecord(firstStream + i, block);
       Factors factors =
-          getFactors(firstStream + i, block * blockSize + quad * 4);
+          weights.getFactors(firstStream + i, block * blockSize + quad * 4);
       for (int64_t inQuad = 0; inQuad < 4; ++inQuad)
         ofStream.push_back(factors.apply(record.getDigit(quad, inQuad)));
     }
-    forTokens(block, [&](ArrayRef<Expr> ofTokens, ArrayRef<Expr> rows) {
-      for (auto [input, row] : llvm::zip_equal(ofTokens, rows)) {
+    forTokens(block, 2, [&](ArrayRef<Token> tokens) {
+      for (Token token : tokens) {
         Exprs quadInputs;
         for (int64_t inQuad = 0; inQuad < 4; ++inQuad)
-          quadInputs.push_back(load(f32(), input + quad * 16 + inQuad * 4));
+          quadInputs.push_back(
+              load(f32(), token.inputs + quad * 16 + inQuad * 4));
         for (auto [i, ofStream] : llvm::enumerate(values)) {
-          Expr address = row + (firstStream + i) * (lanes * 4);
+          Expr address = token.sums + (firstStream + i) * vectorBytes;
           Expr sum = load(vectorOf(lanes, f32()), address);
           for (auto [value, factor] : llvm::zip_equal(ofStream, quadInputs))
             sum = multiplyAdd(value, factor, sum);

@@ -4,7 +4,7 @@
 // row is taken in *spans* of a few blocks, and a factor that holds for a whole
 // span is applied once, to the span's sum.
 
-#include "compiler/codegen/cpu/Kernels.h"
+#include "compiler/codegen/cpu/Panel.h"
 
 #include <numeric>
 
@@ -37,9 +37,6 @@ private:
   void addIntegers(Sums &sums, Expr block) const;
   void addFloats(Sums &sums, Expr block) const;
   void addInputs(Sums &sums, Expr block, Expr Terms::*term) const;
-  Record getRecord(Expr stream, Expr block) const {
-    return {weights, weights.getRecordAddress(getTile(stream), block), {}};
-  }
   void addSpan(Expr firstBlock, int64_t blocks, Expr sums) const;
   /// Float inputs have no sums to meet zeros and offsets with, so they defer
   /// only the scales of float codes.
@@ -49,9 +46,6 @@ private:
             llvm::all_of(weights.layout.factors, [&](const auto &plane) {
               return holdsForSpan(plane);
             }));
-  }
-  Expr getTile(Expr stream) const {
-    return wide(tile.firstColumn / lanes) + stream;
   }
   Expr getInputSum(Expr block, int64_t first) const {
     int64_t columns = weights.layout.getGroupColumns();
@@ -71,7 +65,7 @@ private:
   const CpuTraits &traits;
   Value input;
   BlocksLayout inputs;
-  WeightReader weights;
+  Panel weights;
   Tile tile;
   /// Where FP8 codes wait as f16; null for other codes.
   Expr staged;
@@ -95,9 +89,7 @@ static Expr accumulate(Expr sum, Expr value, Expr factor) {
 MatVec::MatVec(Frame &frame, const CpuTraits &traits, kernel::ProductOp op,
                Tile tile)
     : frame(frame), traits(traits), input(op.getInput()),
-      inputs(op.getInput().getType()),
-      weights(frame.getReader(op.getWeight(), Digits::Stored, tile.expert)),
-      tile(tile) {
+      inputs(op.getInput().getType()), weights(frame, op, tile), tile(tile) {
   for (const WeightLayout::FactorPlane &plane : weights.layout.factors)
     if (plane.factor.getColumns() > blockSize &&
         plane.factor.getColumns() % blockSize == 0)
@@ -117,8 +109,7 @@ Terms MatVec::readTerms(int64_t stream, Expr column, bool ofSpan) const {
                  : index == scales && format.getZero() ? terms.zero
                                                        : terms.offset;
     if (defersFactors() && holdsForSpan(plane) == ofSpan)
-      term =
-          times(term, weights.readFactor(index, getTile(stream), {}, column));
+      term = times(term, weights.getFactor(index, stream, column));
   }
   return terms;
 }
@@ -128,15 +119,15 @@ void MatVec::addIntegers(Sums &sums, Expr block) const {
   int64_t columns = weights.layout.getGroupColumns(),
           bias = weights.layout.getCodeBias();
   for (int64_t first = 0; first < blockSize; first += columns) {
-    Exprs dots =
-        traits.multiply({streams, listQuads(weights.layout, first),
-                         [&](int64_t stream, int64_t quad) {
-                           return getRecord(stream, block).getDigits(quad);
-                         },
-                         [&](int64_t, int64_t quad) {
-                           return load(i32(), getInput(block) + 4 * quad);
-                         },
-                         getLargestDigit(weights), /*sharesInputs=*/true});
+    Exprs dots = traits.multiply(weights.describeDots(
+        streams, first,
+        [&](int64_t stream, int64_t quad) {
+          return weights.getRecord(stream, block).getDigits(quad);
+        },
+        [&](int64_t, int64_t quad) {
+          return load(i32(), getInput(block) + 4 * quad);
+        },
+        /*sharesInputs=*/true));
     Expr scale = load(f32(), getInput(block) + inputs.scaleOffset);
     for (auto [stream, sum] : llvm::enumerate(sums)) {
       Terms terms =
@@ -147,7 +138,10 @@ void MatVec::addIntegers(Sums &sums, Expr block) const {
             getInputSum(block, first) * ((terms.zero + bias) * -perSum);
       else if (bias != 0)
         correction = getInputSum(block, first) * (bias * -perSum);
-      sum = accumulate(sum, accumulate(correction, dot, scale), terms.scale);
+      sum = correction.isNull() && terms.scale.isNull()
+                ? multiplyAdd(dot, scale, sum)
+                : accumulate(sum, accumulate(correction, dot, scale),
+                             terms.scale);
     }
   }
 }
@@ -166,23 +160,23 @@ void MatVec::addFloats(Sums &sums, Expr block) const {
   // f16 converts twice as fast from memory as from a register.
   if (!staged.isNull())
     loop(streams, [&](Expr stream) {
-      getRecord(wide(stream), block)
+      weights.getRecord(stream, block)
           .stageHalves(staged + stream * getStagedBytes());
     });
   // A second sum for each stream halves the wait for the last addition.
   Exprs others(streams);
   std::array<Factors, streams> factors;
   for (int64_t quad = 0; quad < WeightLayout::quads; ++quad) {
+    // Floats are long, so their prefetches are spread over the block.
+    weights.prefetchCodes(block, quad, WeightLayout::quads);
     Exprs values;
     for (int64_t i = 0; i < 4; ++i)
       values.push_back(load(f32(), getInput(block) + (quad * 4 + i) * 4));
     for (auto [stream, sum, other] : llvm::enumerate(sums, others)) {
       if (!defersFactors() && quad * 4 % weights.layout.getGroupColumns() == 0)
-        factors[stream] = weights.decodeFactors(weights.loadFactors(
-            getTile(stream), {}, block * blockSize + quad * 4));
-      // Floats are long, so their prefetches are spread over the block.
-      prefetchCodes(weights, getTile(stream), block, quad, WeightLayout::quads);
-      Record record = getRecord(stream, block);
+        factors[stream] =
+            weights.getFactors(stream, block * blockSize + quad * 4);
+      Record record = weights.getRecord(stream, block);
       for (auto [i, value] : llvm::enumerate(values)) {
         Expr weight = factors[stream].apply(
             staged.isNull() ? record.getDigit(quad, i)
@@ -214,12 +208,16 @@ void MatVec::addSpan(Expr firstBlock, int64_t blocks, Expr sums) const {
     return sumOverBlocks(
         [&](Sums &totals, Expr block) { addInputs(totals, block, term); });
   };
+  auto prefetchFactors = [&](Expr block, bool ofSpan) {
+    for (const WeightLayout::FactorPlane &plane : weights.layout.factors)
+      if (holdsForSpan(plane) == ofSpan)
+        weights.prefetchFactor(plane, block);
+  };
+  prefetchFactors(firstBlock, /*ofSpan=*/true);
   Exprs products = sumOverBlocks([&](Sums &totals, Expr block) {
-    for (int64_t stream = 0; stream < streams; ++stream) {
-      if (inputs.isInteger)
-        prefetchCodes(weights, getTile(stream), block);
-      prefetchFactors(weights, getTile(stream), block);
-    }
+    if (inputs.isInteger)
+      weights.prefetchCodes(block);
+    prefetchFactors(block, /*ofSpan=*/false);
     inputs.isInteger ? addIntegers(totals, block) : addFloats(totals, block);
   });
   Exprs offsets, zeros;

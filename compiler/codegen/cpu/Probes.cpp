@@ -91,7 +91,8 @@ int64_t multiplyIntegers(const CpuTraits &traits, const Operands &probe,
          [&](int64_t, int64_t quad) {
            return load(i32(), probe.buffer + (turn % 64 * quads + quad) * 4);
          },
-         /*largestDigit=*/15, /*sharesInputs=*/true});
+         /*largestDigit=*/15, /*hasSignedDigits=*/false,
+         /*sharesInputs=*/true});
     for (auto [sum, dot] : llvm::zip_equal(sums, dots))
       sum = dot + sum;
   });

@@ -1,4 +1,4 @@
-// What matvec and matmul share on a CPU: tiles, sums and prefetches.
+// What matvec and matmul share on a CPU: tiles and their sums.
 
 #include "compiler/codegen/cpu/Kernels.h"
 
@@ -13,57 +13,33 @@ void prefetch(Expr address) {
             {address, /*write=*/0, /*locality=*/3, /*data=*/1});
 }
 
-void prefetchCodes(const WeightReader &weights, Expr tile, Expr block,
-                   int64_t part, int64_t parts) {
-  constexpr int64_t distance = 1024, cacheLine = 64;
-  int64_t bytes = weights.layout.recordBytes / parts;
-  Expr record = weights.getRecordAddress(tile, block) + distance;
-  for (int64_t offset = roundUp(part * bytes, cacheLine);
-       offset < (part + 1) * bytes; offset += cacheLine)
-    prefetch(record + offset);
-}
-
-/// Most of these repeat the last, but bursts at the starts of groups are
-/// slower.
-void prefetchFactors(const WeightReader &weights, Expr tile, Expr block) {
-  constexpr int64_t distance = 256;
-  for (const WeightLayout::FactorPlane &plane : weights.layout.factors)
-    prefetch(weights.getFactorAddress(plane, tile, 0, block * blockSize) +
-             distance);
-}
-
-int64_t getLargestDigit(const WeightReader &weights) {
-  ArrayRef<int32_t> codebook = weights.layout.format.getCodebook();
-  if (!codebook.empty())
-    return llvm::is_contained(codebook, INT8_MIN) ? 128 : 127;
-  int64_t bits = weights.getDigitBits();
-  return bits >= 7 ? 128 : (1 << bits) - 1;
-}
-
-SmallVector<int64_t, 8> listQuads(const WeightLayout &layout, int64_t first) {
-  auto quads = llvm::to_vector<8>(
-      llvm::seq(first / 4, (first + layout.getGroupColumns()) / 4));
-  int64_t words = layout.planes.front().bits;
-  std::ranges::sort(
-      quads, {}, [&](int64_t quad) { return std::pair(quad % words, quad); });
-  return quads;
-}
-
+/// A tile may be several blocks wide. Each product then takes all of them
+/// before the next begins, so that its streams are broken off less often.
 void emitProducts(Frame &frame, const Team &team, const CpuTraits &traits) {
   auto emit = frame.schedule.getFamily() == kernel::Family::MatVec ? emitMatVec
                                                                    : emitMatMul;
+  int64_t columns = frame.schedule.getColumns(),
+          tokens = frame.schedule.getTokens();
+  assert((tokens == 1 || columns == blockSize) && "sums lie in rows of 32");
   frame.forEachTile(
       Frame::Neighbours::ShareTokens,
       [&](kernel::SegmentOp segment, Tile tile) {
+        Expr width =
+            columns == blockSize
+                ? columns
+                : minimum(segment.getWidth() - tile.firstColumn, columns);
         Exprs sums;
         for (kernel::ProductOp op : segment.getProducts()) {
-          sums.push_back(
-              frame.allocate(frame.schedule.getTokens() * blockSize * 4));
-          emit(frame, traits, op, tile, sums.back());
+          sums.push_back(frame.allocate(tokens * columns * 4));
+          loop(0, width, blockSize, [&](Expr column) {
+            Tile part = tile;
+            part.firstColumn = tile.firstColumn + column;
+            emit(frame, traits, op, part, sums.back() + column * 4);
+          });
         }
-        emitEpilogue(frame, team, segment, tile, blockSize,
+        emitEpilogue(frame, team, segment, tile, columns,
                      [&](Expr token, Expr column, int64_t chunk) {
-                       Expr offset = (token * blockSize + column) * 4;
+                       Expr offset = (token * columns + column) * 4;
                        return llvm::map_to_vector<8>(sums, [&](Expr start) {
                          return load(vectorOf(chunk, f32()), start + offset);
                        });

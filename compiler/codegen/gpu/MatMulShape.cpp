@@ -75,7 +75,7 @@ void MatMulShape::placeOperands(llvm::ArrayRef<WeightReader> readers) {
     panel.records = pipeline.copiedBytes;
     pipeline.copiedBytes += panelColumns / WeightLayout::tileRows * depth *
                             reader.layout.recordBytes;
-    digitLimit = std::max(digitLimit, reader.getDigitLimit());
+    digitLimit = std::max(digitLimit, reader.getLargestDigit());
   }
   bool hasSum = llvm::any_of(panels, std::mem_fn(&Panel::hasBase));
   tokenFactors =

@@ -76,7 +76,7 @@ TEST_F(Layout, CodesAreWhereTheHeaderSays) {
         reader.read(row, source);
         for (int64_t column = 0; column < columns; ++column) {
           int64_t record =
-              layout.getSlot(row / 8, layout.tiles) * layout.getTileBytes() +
+              layout.getTileOffset(row / 8, layout.getTileBytes()) +
               column / 32 * layout.recordBytes;
           int64_t quad = column % 32 / 4;
           int code = 0;
