@@ -126,15 +126,19 @@ uint32_t Sampler::leastCandidate(uint64_t total) const {
 int32_t Sampler::draw() {
   shortlist.setTemperature(settings.temperature);
   if (hasTopK())
-    shortlist.keepLikeliest(settings.top_k);
+    shortlist.skipUnlikely(settings.top_k);
   // Top-p is a share of what top-k keeps, min-p's victims included.
-  if (settings.top_p == 1)
-    shortlist.keepHeavy(leastWeight());
-  uint64_t total = shortlist.weigh();
+  shortlist.skipLight(settings.top_p < 1 ? 1 : leastWeight());
+  shortlist.weigh();
+  if (hasTopK())
+    shortlist.keepLikeliest(settings.top_k);
   if (settings.top_p < 1) {
-    shortlist.keepHeavy(leastCandidate(total));
+    uint64_t total = shortlist.totalWeight();
+    shortlist.skipLight(leastCandidate(total));
     shortlist.keepWeight(std::ceil(double{settings.top_p} * total));
   }
+  if (settings.min_p > 0)
+    shortlist.keepHeavy(leastWeight());
   return shortlist.draw(randomAt(settings.seed, draws));
 }
 

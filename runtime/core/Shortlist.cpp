@@ -3,46 +3,96 @@
 #include "runtime/core/Shortlist.h"
 
 #include "runtime/core/Arithmetic.h"
-#include "runtime/core/Logits.h"
 #include "support/WideVectors.h"
 
 #include <algorithm>
 #include <bit>
+#include <cfloat>
+#include <cmath>
 #include <numbers>
+#include <tuple>
 
 namespace llmc::runtime {
+namespace {
+
+using schema::fullWeight;
+using support::withWideVectors;
+using Weights = std::array<uint32_t, logitBlock>;
 
 /// The weights in a bucket are within half a percent of each other.
-static constexpr float bucketsPerOctave = 128;
+constexpr float bucketsPerOctave = 128;
 /// It takes all that is too unlikely to weigh anything.
-static constexpr int32_t lastBucket = -schema::leastExponent * bucketsPerOctave;
+constexpr int32_t lastBucket = -schema::leastExponent * bucketsPerOctave;
+
+/// From logits to weights.
+struct Curve {
+  static constexpr size_t run = 32;
+
+  float greatest, scale;
+
+  float exponentOf(float logit) const {
+    return std::max(schema::leastExponent, (logit - greatest) * scale);
+  }
+
+  int32_t bucketOf(float logit) const {
+    return static_cast<int32_t>(exponentOf(logit) * -bucketsPerOctave);
+  }
+
+  /// Uses no math library, whose results vary. A GPU's sampler rounds at the
+  /// same places. Each step takes a few vectors, as one long chain would leave
+  /// the processor waiting.
+  [[gnu::always_inline]] void weighRun(const float *logits,
+                                       uint32_t *weights) const {
+    std::array<float, run> rests, powers, series;
+    for (size_t lane = 0; lane < run; ++lane) {
+      float exponent = exponentOf(logits[lane]);
+      int32_t whole = static_cast<int32_t>(exponent + 32.5F) - 32;
+      rests[lane] = (exponent - whole) * std::numbers::ln2_v<float>;
+      powers[lane] = std::bit_cast<float>(
+          (whole + std::countr_zero(fullWeight) + 127) << 23);
+      series[lane] = schema::exponentialSeries.front();
+    }
+#pragma GCC unroll 8
+    for (float coefficient : std::span(schema::exponentialSeries).subspan<1>())
+      for (size_t lane = 0; lane < run; ++lane)
+        series[lane] = series[lane] * rests[lane] + coefficient;
+    for (size_t lane = 0; lane < run; ++lane)
+      // NOLINTNEXTLINE(bugprone-incorrect-roundings): the value is positive.
+      weights[lane] = static_cast<int32_t>(series[lane] * powers[lane] + 0.5F);
+  }
+};
+
+/// The minimum changes no weight. It keeps LLVM from making a masked store of
+/// this, which is many times slower on AMD's processors.
+uint32_t keepIf(bool isKept, uint32_t weight) {
+  return isKept ? std::min(weight, fullWeight) : 0;
+}
+
+[[gnu::always_inline]] inline uint64_t sum(const Weights &weights) {
+  // Sums of 64 bits would halve the vectors' width.
+  uint32_t high = 0, wrapped = 0;
+  for (uint32_t weight : weights) {
+    high += weight >> 16;
+    wrapped += weight;
+  }
+  return (uint64_t{high} << 16) + (wrapped - (high << 16));
+}
+
+/// The bucket in which the running sum reaches `target`, or else the last.
+/// Takes the earlier buckets off `target`.
+int32_t findBucket(std::span<const uint64_t> histogram, uint64_t &target) {
+  int32_t bucket = 0;
+  uint64_t left = target;
+  for (; bucket < lastBucket && histogram[bucket] < left; ++bucket)
+    left -= histogram[bucket];
+  target = left;
+  return bucket;
+}
+
+} // namespace
 
 float scaleFor(float temperature) {
   return std::min(std::numbers::log2e_v<float> / temperature, FLT_MAX);
-}
-
-float Shortlist::Curve::exponentOf(float logit) const {
-  return std::max((logit - greatest) * scale, schema::leastExponent);
-}
-
-// Uses no math library, whose results vary. A GPU's sampler rounds at the same
-// places.
-[[gnu::always_inline]] inline uint32_t
-Shortlist::Curve::weightOf(float logit) const {
-  float exponent = exponentOf(logit);
-  int32_t whole = static_cast<int32_t>(exponent + 32.5F) - 32;
-  float rest = (exponent - whole) * std::numbers::ln2_v<float>;
-  float series = schema::exponentialSeries.front();
-  for (float coefficient : std::span(schema::exponentialSeries).subspan<1>())
-    series = series * rest + coefficient;
-  int32_t biasedExponent = whole + std::countr_zero(schema::fullWeight) + 127;
-  float weight = series * std::bit_cast<float>(biasedExponent << 23);
-  // NOLINTNEXTLINE(bugprone-incorrect-roundings): the value is positive.
-  return static_cast<int32_t>(weight + 0.5F);
-}
-
-int32_t Shortlist::Curve::bucketOf(float logit) const {
-  return static_cast<int32_t>(exponentOf(logit) * -bucketsPerOctave);
 }
 
 int32_t Shortlist::start(std::span<const float> row) {
@@ -50,102 +100,101 @@ int32_t Shortlist::start(std::span<const float> row) {
   maxima.resize(ceilDivide(logits.size(), logitBlock));
   findBlockMaxima(logits, maxima.data());
   auto best = std::ranges::max_element(maxima);
-  curve.greatest = *best;
+  greatest = *best;
   auto block = logits.subspan((best - maxima.begin()) * logitBlock);
-  return std::ranges::find(block, *best) - logits.begin();
+  return std::ranges::find(block, greatest) - logits.begin();
 }
 
 void Shortlist::setTemperature(float temperature) {
-  curve.scale = scaleFor(temperature);
-  rule = {};
+  scale = scaleFor(temperature);
+  lastLogits.fill(-INFINITY);
+  std::ranges::copy(logits.last(logits.size() % logitBlock), lastLogits.data());
   blocks.resize(maxima.size());
-  for (size_t index = 0; index < blocks.size(); ++index) {
-    size_t first = index * logitBlock;
-    blocks[index] = {
-        static_cast<int32_t>(first),
-        static_cast<int32_t>(std::min(logitBlock, logits.size() - first)),
-        maxima[index]};
-  }
+  for (uint32_t number = 0; number < blocks.size(); ++number)
+    blocks[number] = {number, maxima[number]};
 }
 
-void Shortlist::keepBlocksFrom(float logit) {
+const float *Shortlist::logitsOf(const Block &block) const {
+  return block.number < logits.size() / logitBlock
+             ? &logits[block.number * logitBlock]
+             : lastLogits.data();
+}
+
+void Shortlist::skipUnlikely(uint32_t count) {
+  if (count > maxima.size())
+    return;
+  // That many logits reach this maximum.
+  auto last = maxima.end() - count;
+  std::ranges::nth_element(maxima, last);
   std::erase_if(blocks,
-                [=](const Block &block) { return block.greatest < logit; });
+                [&](const Block &block) { return block.greatest < *last; });
 }
 
-void Shortlist::keepLikeliest(uint32_t count) {
-  // k logits reach the kth greatest block maximum, so few blocks need a look.
-  if (count <= maxima.size()) {
-    auto kth = maxima.end() - count;
-    std::ranges::nth_element(maxima, kth);
-    keepBlocksFrom(*kth);
-  }
-  keepMeasure(count, [](Candidate) { return 1U; });
+void Shortlist::skipLight(uint32_t least) {
+  // The margin covers the errors of the series and of this logarithm.
+  double bound = std::log2((least - 0.5) / fullWeight) - 0.01;
+  std::erase_if(blocks,
+                [&, curve = Curve{greatest, scale}](const Block &block) {
+                  return curve.exponentOf(block.greatest) < bound;
+                });
+}
+
+void Shortlist::weigh() {
+  weights.resize(maxima.size());
+  withWideVectors([this] {
+    Curve curve{greatest, scale};
+    for (Block &block : blocks) {
+      Weights &own = weights[block.number];
+      for (size_t lane = 0; lane < logitBlock; lane += Curve::run)
+        curve.weighRun(logitsOf(block) + lane, &own[lane]);
+      block.weight = sum(own);
+      uint32_t heaviest = 0;
+      for (uint32_t weight : own)
+        heaviest = std::max(heaviest, weight);
+      block.heaviest = heaviest;
+    }
+  });
+}
+
+uint64_t Shortlist::totalWeight() const {
+  uint64_t total = 0;
+  for (const Block &block : blocks)
+    total += block.weight;
+  return total;
 }
 
 void Shortlist::keepHeavy(uint32_t least) {
-  if (least <= std::max(rule.leastWeight, 1U))
-    return;
-  rule.leastWeight = least;
-  sumsAreStale = true;
-  // The series errs a little, so a lesser logit can weigh a little more.
-  std::erase_if(blocks, [&](const Block &block) {
-    uint32_t weight = curve.weightOf(block.greatest);
-    return weight + weight / 1024 + 1 < least;
-  });
-}
-
-[[gnu::always_inline]] inline void Shortlist::sum(Block &block) const {
-  // Sums of 64 bits would halve the vectors' width.
-  uint32_t high = 0, wrapped = 0;
-  for (int32_t token = block.first; token < block.first + block.size; ++token) {
-    uint32_t weight = rule.filter({logits[token], token}, weights[token]);
-    high += weight >> 16;
-    wrapped += weight;
-  }
-  block.weight = (uint64_t{high} << 16) + (wrapped - (high << 16));
-}
-
-uint64_t Shortlist::weigh() {
-  weights.resize(logits.size());
-  sumsAreStale = false;
-  return support::withWideVectors([this, curve = curve] {
-    uint64_t total = 0;
+  withWideVectors([=, this] {
     for (Block &block : blocks) {
-      std::ranges::transform(
-          logits.subspan(block.first, block.size), &weights[block.first],
-          [curve](float logit) { return curve.weightOf(logit); });
-      sum(block);
-      total += block.weight;
+      Weights &own = weights[block.number];
+      for (uint32_t &weight : own)
+        weight = keepIf(weight >= least, weight);
+      block.weight = sum(own);
     }
-    return total;
   });
 }
 
-void Shortlist::keepWeight(uint64_t target) {
-  keepMeasure(target, [rule = rule, all = weights.data()](Candidate each) {
-    return rule.filter(each, all[each.token]);
-  });
-}
-
-void Shortlist::gatherBucket(int32_t bucket) {
+void Shortlist::cutAt(int32_t bucket) {
   candidates.clear();
-  support::withWideVectors([this, bucket] {
-    for (const Block &block : blocks) {
-      uint64_t matches = 0;
-      std::array<uint8_t, logitBlock> isMatch{};
-      for (int32_t index = 0; index < block.size; ++index)
-        isMatch[index] = curve.bucketOf(logits[block.first + index]) == bucket;
-      // The product gathers the lowest bits of eight bytes into its top byte.
-      for (size_t shift = 0;
-           uint64_t bytes : std::bit_cast<std::array<uint64_t, 8>>(isMatch)) {
-        matches |= bytes * 0x0102040810204080 >> 56 << shift;
-        shift += 8;
+  withWideVectors([=, this] {
+    Curve curve{greatest, scale};
+    for (uint32_t index = 0; index < blocks.size(); ++index) {
+      const float *values = logitsOf(blocks[index]);
+      Weights &own = weights[blocks[index].number];
+      Lanes<int32_t> buckets;
+      uint32_t matches = 0;
+      for (size_t lane = 0; lane < logitBlock; ++lane) {
+        buckets[lane] = curve.bucketOf(values[lane]);
+        matches += buckets[lane] == bucket;
       }
-      for (; matches; matches &= matches - 1) {
-        int32_t token = block.first + std::countr_zero(matches);
-        candidates.push_back({logits[token], token});
+      for (uint32_t lane = 0; matches; ++lane, --matches) {
+        while (buckets[lane] != bucket)
+          ++lane;
+        candidates.push_back({values[lane], index, lane, own[lane]});
       }
+      for (size_t lane = 0; lane < logitBlock; ++lane)
+        own[lane] = keepIf(buckets[lane] < bucket, own[lane]);
+      blocks[index].weight = sum(own);
     }
   });
 }
@@ -154,35 +203,36 @@ template <typename Measure>
 void Shortlist::keepMeasure(uint64_t target, Measure measure) {
   // A histogram finds the bucket of the last token to keep.
   histogram.assign(lastBucket + 1, 0);
-  support::withWideVectors([&, totals = histogram.data()] {
+  withWideVectors([&] {
+    Curve curve{greatest, scale};
+    uint64_t *totals = histogram.data();
     for (const Block &block : blocks) {
-      std::array<uint32_t, logitBlock> buckets, measures;
-      for (int32_t index = 0; index < block.size; ++index) {
-        Candidate each = {logits[block.first + index], block.first + index};
-        buckets[index] = curve.bucketOf(each.logit);
-        measures[index] = measure(each);
-      }
-      for (int32_t index = 0; index < block.size; ++index)
-        totals[buckets[index]] += measures[index];
+      const float *values = logitsOf(block);
+      const Weights &own = weights[block.number];
+      Weights buckets;
+      for (size_t lane = 0; lane < logitBlock; ++lane)
+        buckets[lane] = curve.bucketOf(values[lane]);
+#pragma GCC unroll 16
+      for (size_t lane = 0; lane < logitBlock; ++lane)
+        totals[buckets[lane]] += measure(own[lane]);
     }
   });
-  int32_t bucket = 0;
-  for (; bucket < lastBucket && histogram[bucket] < target; ++bucket)
-    target -= histogram[bucket];
+  int32_t bucket = findBucket(histogram, target);
   if (bucket == lastBucket)
     return;
+  cutAt(bucket);
 
   // Bisection finds that token, partitioning only the half in doubt.
-  gatherBucket(bucket);
+  auto rankOf = [](const Candidate &each) {
+    return std::tuple(-each.logit, each.block, each.lane);
+  };
   std::span<Candidate> doubtful = candidates;
   while (doubtful.size() > 1) {
     size_t half = doubtful.size() / 2;
-    std::ranges::nth_element(
-        doubtful, doubtful.begin() + half,
-        [](Candidate lhs, Candidate rhs) { return lhs.isLikelierThan(rhs); });
+    std::ranges::nth_element(doubtful, doubtful.begin() + half, {}, rankOf);
     uint64_t upper = 0;
-    for (Candidate each : doubtful.first(half))
-      upper += measure(each);
+    for (const Candidate &each : doubtful.first(half))
+      upper += measure(each.weight);
     if (upper >= target) {
       doubtful = doubtful.first(half);
     } else {
@@ -190,31 +240,42 @@ void Shortlist::keepMeasure(uint64_t target, Measure measure) {
       target -= upper;
     }
   }
-  rule.last = doubtful.front();
-  sumsAreStale = true;
-  keepBlocksFrom(rule.last.logit);
+  for (const Candidate &each :
+       std::span(candidates.data(), doubtful.data() + 1)) {
+    weights[blocks[each.block].number][each.lane] = each.weight;
+    blocks[each.block].weight += each.weight;
+  }
 }
 
-int32_t Shortlist::draw(uint64_t random) {
-  uint64_t total = support::withWideVectors([this] {
-    uint64_t total = 0;
-    for (Block &block : blocks) {
-      if (sumsAreStale)
-        sum(block);
-      total += block.weight;
-    }
-    return total;
+void Shortlist::keepLikeliest(uint32_t count) {
+  keepMeasure(count, [](uint32_t) { return 1U; });
+}
+
+void Shortlist::keepWeight(uint64_t target) {
+  // Usually one token from each block is enough, and bounds the search. The
+  // series errs a little, so the heaviest may be a bucket behind the greatest.
+  Curve curve{greatest, scale};
+  histogram.assign(lastBucket + 1, 0);
+  for (const Block &block : blocks)
+    histogram[curve.bucketOf(block.greatest)] += block.heaviest;
+  uint64_t left = target;
+  int32_t bound = findBucket(histogram, left) + 1;
+  std::erase_if(blocks, [&](const Block &block) {
+    return curve.bucketOf(block.greatest) > bound;
   });
-  uint64_t point = __uint128_t{random} * total >> 64;
+  keepMeasure(target, [](uint32_t weight) { return weight; });
+}
+
+int32_t Shortlist::draw(uint64_t random) const {
+  uint64_t point = __uint128_t{random} * totalWeight() >> 64;
   auto block = blocks.begin();
   for (; point >= block->weight; ++block)
     point -= block->weight;
-  for (int32_t token = block->first;; ++token) {
-    uint32_t weight = rule.filter({logits[token], token}, weights[token]);
-    if (point < weight)
-      return token;
-    point -= weight;
-  }
+  const Weights &own = weights[block->number];
+  size_t lane = 0;
+  for (; point >= own[lane]; ++lane)
+    point -= own[lane];
+  return block->number * logitBlock + lane;
 }
 
 } // namespace llmc::runtime

@@ -2,10 +2,9 @@
 
 #pragma once
 
+#include "runtime/core/Logits.h"
 #include "runtime/schema/Sampling.h"
 
-#include <cfloat>
-#include <span>
 #include <vector>
 
 namespace llmc::runtime {
@@ -14,89 +13,73 @@ namespace llmc::runtime {
 float scaleFor(float temperature);
 
 /// A list of 150,000 tokens would take longer to make than a draw may. So this
-/// holds the rule that a token must pass, and the blocks of the row in which
-/// one may. Of two tokens with one logit, the lower id counts as the likelier.
+/// holds whole blocks of the row, in which a token that is out weighs 0. Of two
+/// tokens with one logit, the lower id counts as the likelier.
 ///
-/// Members are called in their order here, but `keepHeavy` may also follow
-/// `weigh`, and any `keep` may be left out. Memory is kept from row to row.
+/// Call `start` and `setTemperature`, `weigh`, any of the `keep`s, and `draw`.
+/// A `skip` saves work at any point between. Memory is kept from row to row.
 class Shortlist {
 public:
-  /// Starts with all of `row`, which is finite, and returns its likeliest
-  /// token.
+  /// Returns the likeliest token of `row`, which is finite.
   int32_t start(std::span<const float> row);
 
   /// A token weighs `fullWeight * exp((logit - greatest) / temperature)`.
   void setTemperature(float temperature);
 
+  /// Drops blocks that have none of the row's `count` likeliest tokens.
+  void skipUnlikely(uint32_t count);
+  /// Drops blocks that have no token of `least` weight.
+  void skipLight(uint32_t least);
+
+  void weigh();
+  uint64_t totalWeight() const;
+
   void keepLikeliest(uint32_t count);
+  /// Keeps the fewest of the likeliest tokens that weigh `target` together.
+  void keepWeight(uint64_t target);
   /// Keeps the tokens of `least` weight or more.
   void keepHeavy(uint32_t least);
 
-  /// Weighs the tokens that are left, and returns the sum.
-  uint64_t weigh();
-
-  /// Keeps the fewest of the likeliest tokens that weigh `target` together.
-  void keepWeight(uint64_t target);
-
   /// The token at the share `random / 2^64` of the weights, in order of id.
-  int32_t draw(uint64_t random);
+  int32_t draw(uint64_t random) const;
 
 private:
-  struct Candidate {
-    float logit;
-    int32_t token;
-
-    /// Has no branch, so that loops over it vectorize.
-    bool isLikelierThan(Candidate other) const {
-      return (logit > other.logit) |
-             ((logit == other.logit) & (token < other.token));
-    }
-  };
+  template <typename T>
+  using Lanes = std::array<T, logitBlock>;
 
   struct Block {
-    int32_t first, size;
+    uint32_t number;
     float greatest;
-    /// Of its tokens that passed the rule when it was last summed.
+    /// The greatest weight before any `keep`, and the sum of those now.
+    uint32_t heaviest;
     uint64_t weight;
   };
 
-  struct Curve {
-    float greatest, scale;
-
-    float exponentOf(float logit) const;
-    uint32_t weightOf(float logit) const;
-    int32_t bucketOf(float logit) const;
+  struct Candidate {
+    float logit;
+    /// In `blocks`.
+    uint32_t block;
+    uint32_t lane;
+    uint32_t weight;
   };
 
-  struct Rule {
-    /// The least likely token that passes.
-    Candidate last = {-FLT_MAX, INT32_MAX};
-    uint32_t leastWeight = 0;
-
-    /// `weight`, or 0 for a token that fails.
-    uint32_t filter(Candidate candidate, uint32_t weight) const {
-      bool fails = last.isLikelierThan(candidate) | (weight < leastWeight);
-      return fails ? 0 : weight;
-    }
-  };
-
-  /// Keeps the fewest of the likeliest tokens whose `measure(candidate)`s add
-  /// up to `target`, or all if they fall short.
+  const float *logitsOf(const Block &block) const;
+  /// Keeps the fewest of the likeliest tokens whose `measure(weight)`s add up
+  /// to `target`, or all if they fall short.
   template <typename Measure>
   void keepMeasure(uint64_t target, Measure measure);
-  void gatherBucket(int32_t bucket);
-  void keepBlocksFrom(float logit);
-  void sum(Block &block) const;
+  /// Takes out the tokens from `bucket` on, and lists that bucket's as
+  /// `candidates`.
+  void cutAt(int32_t bucket);
 
   std::span<const float> logits;
-  Curve curve{};
-  Rule rule;
+  /// A short last block, filled up with tokens that weigh nothing.
+  Lanes<float> lastLogits{};
+  float greatest = 0, scale = 0;
   /// In order of id.
   std::vector<Block> blocks;
-  /// By token. Valid within `blocks`, once they are weighed.
-  std::vector<uint32_t> weights;
-  /// Whether the rule has changed since the blocks were summed.
-  bool sumsAreStale = false;
+  /// By a block's number.
+  std::vector<Lanes<uint32_t>> weights;
 
   std::vector<float> maxima;
   std::vector<uint64_t> histogram;
