@@ -31,7 +31,7 @@ SETTINGS: dict[str, dict[str, float]] = {
         "presence_penalty": 0.5,
     },
 }
-#: The standard deviation of normal logits. Top-p 0.9 keeps 50 tokens, or 90,000.
+#: The standard deviation of normal logits. Top-p 0.9 keeps few tokens, or most.
 SPREADS = {"Peaked": 5, "Flat": 1}
 
 
