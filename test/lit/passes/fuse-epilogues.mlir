@@ -139,13 +139,13 @@ kernel.entry tokens 0 logit_rows 0 slot 1 {
 // CHECK: kernel.fused
 // CHECK-NEXT: kernel.segment
 // CHECK-NEXT: kernel.attend
-!keys = !kernel.cache<keys, 1 x 64 in 8 bits, unit 1, stride 4096>
-!values = !kernel.cache<values, 1 x 64 in 4 bits, unit 1, stride 4096>
+!int8 = !kernel.cache<keys, 1 x 64 in 8 bits, unit 1, stride 4096>
+!int4 = !kernel.cache<values, 1 x 64 in 4 bits, unit 1, stride 4096>
 kernel.entry tokens 32 logit_rows 32 {
   %i = kernel.step tokens
   %x = llm.embed %w[%i] : !matrix -> !rows
-  %k = kernel.append %x[%i] at 0 : !rows -> !keys
-  %v = kernel.append %x[%i] at 2112 : !rows -> !values
-  %y = kernel.attend %x, %k, %v[%i, %i, %i, %i] scale 1.0 : !rows, !keys, !values -> !rows
+  %k = kernel.append %x[%i] at 0 : !rows -> !int8
+  %v = kernel.append %x[%i] at 2112 : !rows -> !int4
+  %y = kernel.attend %x, %k, %v[%i, %i, %i, %i] scale 1.0 : !rows, !int8, !int4 -> !rows
   llm.output %y : !rows
 }

@@ -5,7 +5,8 @@
 // KEPT: llm.attention {{.*}} window 4 :
 // KEPT: llm.attention {{.*}} cache int4 :
 // INT8-COUNT-2: llm.attention {{.*}} cache int8 :
-// F16-COUNT-2: llm.attention {{.*}} {{e\+00|window 4}} :
+// F16: llm.attention
+// F16-NOT: cache
 !rows = tensor<?x16xf32>
 llm.model "layers" context 8 {
   %x = builtin.unrealized_conversion_cast to !rows
