@@ -12,36 +12,38 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 # All that is installed but the compiler.
 add_custom_target(llmc-runtime-parts)
 
-# Has the shared library TARGET export the functions of HEADER, and no more.
-function(llmc_export_api target header)
+# Has the shared library TARGET export the functions of the headers that follow,
+# and no more.
+function(llmc_export_api target)
   if(NOT WIN32)
     target_link_options(${target} PRIVATE
       LINKER:--version-script=${PROJECT_SOURCE_DIR}/runtime/Exports.map
       LINKER:--no-undefined)
     return()
   endif()
-  file(READ ${header} text)
+  execute_process(COMMAND ${CMAKE_COMMAND} -E cat ${ARGN}
+    OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
   string(REGEX MATCHALL "\nLLMC_API[^(;]+[(]" functions "${text}")
   list(TRANSFORM functions REPLACE ".*(llmc_[a-z0-9_]+)[(]" "\\1")
   list(JOIN functions "\n" functions)
   file(CONFIGURE OUTPUT Exports.def CONTENT "EXPORTS\n${functions}\n")
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
   target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/Exports.def)
   # Both MSVC and MinGW look for NAME.lib.
   set_target_properties(${target} PROPERTIES IMPORT_PREFIX "" IMPORT_SUFFIX .lib)
 endfunction()
 
-# llmc_runtime_library(TARGET NAME name HEADER file DESCRIPTION text
+# llmc_runtime_library(TARGET NAME name HEADERS file... DESCRIPTION text
 #                      [PARTS target...] NEEDS library...)
 #
 # Makes TARGET and TARGET-static from TARGET-objects and the static libraries
 # PARTS. Users know them as lib<name>, llmc::<name> and llmc::<name>-static.
 # NEEDS are the system's libraries that a static link adds.
 function(llmc_runtime_library target)
-  cmake_parse_arguments(PARSE_ARGV 1 library "" "NAME;HEADER;DESCRIPTION" "PARTS;NEEDS")
+  cmake_parse_arguments(PARSE_ARGV 1 library "" "NAME;DESCRIPTION" "HEADERS;PARTS;NEEDS")
   list(APPEND library_PARTS ${target}-objects)
   set(include ${PROJECT_SOURCE_DIR}/runtime/include)
-  set(header ${include}/llmc/${library_HEADER})
+  list(TRANSFORM library_HEADERS PREPEND ${include}/llmc/)
   target_include_directories(${target}-objects PUBLIC ${include})
   set_target_properties(${library_PARTS} PROPERTIES
     CXX_VISIBILITY_PRESET hidden
@@ -49,7 +51,7 @@ function(llmc_runtime_library target)
 
   add_library(${target} SHARED)
   target_link_libraries(${target} PRIVATE ${target}-objects)
-  llmc_export_api(${target} ${header})
+  llmc_export_api(${target} ${library_HEADERS})
   set_target_properties(${target} PROPERTIES
     EXPORT_NAME ${library_NAME}
     SOVERSION ${PROJECT_VERSION_MAJOR})
@@ -77,7 +79,7 @@ function(llmc_runtime_library target)
     LIBRARY COMPONENT runtime NAMELINK_COMPONENT development
     ARCHIVE COMPONENT development
     INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-  install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/llmc
+  install(FILES ${library_HEADERS} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/llmc
     COMPONENT development)
 
   file(RELATIVE_PATH toHeaders

@@ -67,7 +67,7 @@ target_link_libraries(llmc-runtime-objects
 # A fused multiply-add would make sampling depend on the build.
 target_compile_options(llmc-runtime-objects PRIVATE -ffp-contract=off)
 
-llmc_runtime_library(llmc-runtime NAME llmc HEADER llmc.h
+llmc_runtime_library(llmc-runtime NAME llmc HEADERS llmc.h ranks.h
   DESCRIPTION "Runs language models that llmc compiled"
   PARTS llmc-footprint
   NEEDS pthread ${CMAKE_DL_LIBS})

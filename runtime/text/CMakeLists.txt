@@ -20,6 +20,6 @@ add_library(llmc-text-objects OBJECT
 target_link_libraries(llmc-text-objects
   PRIVATE llmc-schema PkgConfig::PCRE2 PkgConfig::UTF8PROC)
 
-llmc_runtime_library(llmc-text NAME llmc-text HEADER text.h
+llmc_runtime_library(llmc-text NAME llmc-text HEADERS text.h
   DESCRIPTION "Tokenizes text for models that llmc compiled"
   NEEDS pcre2-8 utf8proc)

@@ -11,6 +11,7 @@ from harness import ROOT, run
 
 #: For the model of the `stories` fixture, these give `recorded_text`.
 GREEDY = ("-p", "Once upon a time", "-n", 120, "--temp", 0)
+HEADERS = {"libllmc": ("llmc.h", "ranks.h"), "libllmc-text": ("text.h",)}
 
 
 def tool(name: str) -> str:
@@ -37,6 +38,7 @@ def package(system: str) -> dict[str, Path]:
     return {re.sub(r"[-_]\d.*\d(?=\.[a-z])", "", path.name): path for path in paths}
 
 
-def declared_functions(header: str) -> set[str]:
-    text = (ROOT / "runtime/include/llmc" / header).read_text()
+def declared_functions(library: str) -> set[str]:
+    folder = ROOT / "runtime/include/llmc"
+    text = "".join((folder / header).read_text() for header in HEADERS[library])
     return set(re.findall(r"\b(llmc_\w+)\(", re.sub(r"//.*", "", text)))

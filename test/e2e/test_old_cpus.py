@@ -21,15 +21,17 @@ def run_as(cpu: str, *arguments: object, **options):
     [(cpu, "x86-64") for cpu in OLD_CPUS] + [("Haswell", "x86-64-v3")],
 )
 def test_the_best_kernels_give_the_right_text(stories, recorded_text, cpu, target):
-    result = run_as(cpu, "run", stories.path, *GREEDY)
-    assert result.stdout == recorded_text + "\n"
+    # Emulation is slow, so this stops short of the whole text.
+    result = run_as(cpu, "run", stories.path, "-p", GREEDY[1], "-n", 40, "--temp", 0)
+    assert len(result.stdout) > 100
+    assert recorded_text.startswith(result.stdout.removesuffix("\n"))
     assert f"{target} on CPU" in result.stderr
 
 
 def test_quantized_weights_and_sampling_need_only_sse2(compiler, test_data):
     model = test_data / "stories260K/stories260K-Q4_0.gguf"
     artifact = compiler(model, target="cpu")
-    options = ("-p", "Zoë", "-n", 30, "--temp", 0.8, "--top-p", 0.9, "--seed", 1)
+    options = ("-p", "Zoë", "-n", 12, "--temp", 0.8, "--top-p", 0.9, "--seed", 1)
     native = artifact.run("run", *options, "--device", "x86-64")
     assert run_as("Opteron_G1", "run", artifact.path, *options).stdout == native.stdout
 

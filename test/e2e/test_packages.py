@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import ROOT
-from shipping import GREEDY, declared_functions, output, package
+from shipping import GREEDY, HEADERS, declared_functions, output, package
 
 #: Ubuntu 22.04's: glibc 2.35, and the libraries of GCC 12.
 NEWEST_VERSIONS = {
@@ -114,13 +114,11 @@ def test_the_tarball_needs_nothing_newer_than_ubuntu_22_04(compiler_tree):
     }
 
 
-@pytest.mark.parametrize(
-    ("library", "header"), [("libllmc", "llmc.h"), ("libllmc-text", "text.h")]
-)
-def test_libraries_export_the_api_alone(runtime_tree, library, header):
+@pytest.mark.parametrize("library", HEADERS)
+def test_libraries_export_the_api_alone(runtime_tree, library):
     path = runtime_tree / "lib" / f"{library}.so"
     exports = output("nm", "--dynamic", "--defined-only", "--just-symbols", path)
-    assert set(exports.split()) == declared_functions(header)
+    assert set(exports.split()) == declared_functions(library)
 
 
 def test_licenses_travel_with_the_code(compiler_tree):
@@ -204,7 +202,15 @@ def test_cxx_builds_as_a_hip_application(runtime_tree, check_score, tmp_path):
     # hipcc compiles the headers for a GPU too. Debian 12's knows none newer.
     flags = ("--offload-arch=gfx1030", f"-Wl,-rpath,{runtime_tree}/lib,--no-as-needed")
     source = ROOT / "examples/score.cpp"
-    output("hipcc", *flags, source, *pkg_config(runtime_tree), "-o", tmp_path / "a")
+    output(
+        "hipcc",
+        "-std=c++14",
+        *flags,
+        source,
+        *pkg_config(runtime_tree),
+        "-o",
+        tmp_path / "a",
+    )
     assert any("amdhip64" in name for name in loaded_libraries(tmp_path / "a"))
     check_score(tmp_path / "a")
 

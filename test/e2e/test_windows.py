@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 from gpu_binaries import SCHEMA, read_header
 from harness import BIN_DIR, ROOT, Artifact, run
-from shipping import GREEDY, declared_functions, output, package, tool
+from shipping import GREEDY, HEADERS, declared_functions, output, package, tool
 
 #: No code page of Windows has all of these.
 FOLDER = "modèles d’été 模型"
@@ -185,13 +185,11 @@ def test_segments_beyond_4_gib(llmc_rt, stories, recorded_text, folder):
     assert described["file_bytes"] == large.stat().st_size > 4 << 30
 
 
-@pytest.mark.parametrize(
-    ("library", "header"), [("libllmc", "llmc.h"), ("libllmc-text", "text.h")]
-)
-def test_dlls_export_the_api_and_need_only_windows(installed, library, header):
+@pytest.mark.parametrize("library", HEADERS)
+def test_dlls_export_the_api_and_need_only_windows(installed, library):
     path = installed / "bin" / f"{library}.dll"
     exports = output("llvm-readobj-22", "--coff-exports", path)
-    assert set(re.findall(r"Name: (\S+)", exports)) == declared_functions(header)
+    assert set(re.findall(r"Name: (\S+)", exports)) == declared_functions(library)
     imports = output("llvm-readobj-22", "--coff-imports", path)
     assert set(re.findall(r"Name: (\S+)", imports)) <= {"KERNEL32.dll", "msvcrt.dll"}
     assert path.stat().st_size < 2_000_000
