@@ -17,6 +17,6 @@ add_library(llmc-commands STATIC
   Tokens.cpp
   ${CMAKE_SYSTEM_NAME}Process.cpp)
 target_link_libraries(llmc-commands
-  PUBLIC CLI11::CLI11
+  PUBLIC CLI11::CLI11 llmc-output-file
   PRIVATE llmc-runtime llmc-text fmt::fmt nlohmann_json::nlohmann_json
           ${CMAKE_DL_LIBS})

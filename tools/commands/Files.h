@@ -1,14 +1,13 @@
-// Reads the user's texts, and writes outputs whole or not at all.
+// Reads the user's texts.
 
 #pragma once
 
+#include "support/OutputFile.h"
 #include "tools/commands/Options.h"
 
-#include <filesystem>
-#include <fstream>
-#include <span>
-
 namespace llmc::tools {
+
+using support::OutputFile;
 
 struct Text {
   std::string bytes;
@@ -21,26 +20,5 @@ struct Text {
 Text readText(const std::string &path);
 
 Text readPrompt(const PromptOptions &prompt);
-
-/// A file that appears under its name only at `commit`. An exception or an
-/// interrupt before that leaves nothing behind. One may exist at a time.
-class OutputFile {
-public:
-  /// Replaces only a plain file that is empty or starts with `signature`.
-  /// `kind` completes "it exists and is not ...".
-  OutputFile(const std::filesystem::path &path, std::string_view signature,
-             std::string_view kind);
-  ~OutputFile();
-
-  void write(uint64_t offset, std::span<const std::byte> bytes);
-  void commit();
-
-private:
-  void checkStream() const;
-
-  std::filesystem::path destination;
-  std::filesystem::path partial;
-  std::ofstream stream;
-};
 
 } // namespace llmc::tools

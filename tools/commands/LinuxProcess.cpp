@@ -6,22 +6,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <csignal>
+#include <stdexcept>
 
 namespace llmc::tools {
-namespace {
-
-std::atomic<const char *> unfinishedFile = nullptr;
-
-extern "C" void removeUnfinishedFile(int signal) {
-  if (const char *path = unfinishedFile)
-    unlink(path);
-  std::signal(signal, SIG_DFL);
-  std::raise(signal);
-}
-
-} // namespace
 
 std::vector<std::string> startProcess(int argc, char **argv) {
   // A file would take a closed stream's descriptor, and get what is printed.
@@ -40,15 +28,6 @@ void *findPluginSymbol(const std::string &plugin, const char *symbol) {
   if (!address)
     throw std::runtime_error(dlerror());
   return address;
-}
-
-uint32_t getProcessId() { return getpid(); }
-
-void removeOnInterrupt(const std::filesystem::path *path) {
-  unfinishedFile = path ? path->c_str() : nullptr;
-  for (int signal : {SIGHUP, SIGINT, SIGPIPE, SIGTERM})
-    if (std::signal(signal, removeUnfinishedFile) == SIG_IGN)
-      std::signal(signal, SIG_IGN);
 }
 
 } // namespace llmc::tools

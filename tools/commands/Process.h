@@ -3,8 +3,6 @@
 
 #pragma once
 
-#include <cstdint>
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -17,11 +15,5 @@ std::vector<std::string> startProcess(int argc, char **argv);
 /// Loads an optional library of llmc's for good, such as "llmc-mpi", and finds
 /// a symbol in it. Throws the system's reason if it cannot.
 void *findPluginSymbol(const std::string &plugin, const char *symbol);
-
-uint32_t getProcessId();
-
-/// Has an interrupt remove `path` before it ends the process. The path must
-/// last until the next call, which replaces it. Null names no file.
-void removeOnInterrupt(const std::filesystem::path *path);
 
 } // namespace llmc::tools

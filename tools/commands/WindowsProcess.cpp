@@ -7,7 +7,9 @@
 #include <windows.h>
 
 #include <cstdio>
-#include <mutex>
+#include <filesystem>
+#include <memory>
+#include <stdexcept>
 
 namespace llmc::tools {
 namespace {
@@ -17,18 +19,8 @@ const UINT formerCodePage = GetConsoleOutputCP();
 
 void restoreConsole() { SetConsoleOutputCP(formerCodePage); }
 
-/// Interrupts arrive on a thread of their own.
-std::mutex unfinishedMutex;
-const std::filesystem::path *unfinishedFile = nullptr;
-
 BOOL WINAPI handleInterrupt(DWORD) {
   restoreConsole();
-  std::scoped_lock lock(unfinishedMutex);
-  if (unfinishedFile) {
-    // Windows removes no file that is open.
-    _fcloseall();
-    DeleteFileW(unfinishedFile->c_str());
-  }
   return FALSE; // The default handler ends the process.
 }
 
@@ -53,13 +45,6 @@ std::vector<std::string> startProcess(int, char **) {
 
 void *findPluginSymbol(const std::string &plugin, const char *) {
   throw std::runtime_error("there is no " + plugin + " for Windows");
-}
-
-uint32_t getProcessId() { return GetCurrentProcessId(); }
-
-void removeOnInterrupt(const std::filesystem::path *path) {
-  std::scoped_lock lock(unfinishedMutex);
-  unfinishedFile = path;
 }
 
 } // namespace llmc::tools
