@@ -42,6 +42,7 @@ private:
   uint32_t getCount(Count count, uint32_t rows, int64_t fanout);
   uint32_t getCost(const Cost &cost, uint32_t rows, int64_t fanout);
   schema::Argument getArgument(plan::BufferOp buffer);
+  uint32_t getExtent(plan::BufferOp buffer);
   plan::KernelOp getKernel(plan::LaunchOp launch) {
     return symbols.lookupNearestSymbolFrom<plan::KernelOp>(
         launch, launch.getKernelAttr());
@@ -122,6 +123,15 @@ schema::Argument Translator::getArgument(plan::BufferOp buffer) {
           static_cast<schema::Space>(buffer.getSpace())};
 }
 
+uint32_t Translator::getExtent(plan::BufferOp buffer) {
+  if (buffer.getSpace() == plan::Space::Scratch)
+    return getPerToken(buffer.getSize());
+  if (buffer.getSpace() == plan::Space::Logits)
+    return apply(Operator::Multiply, getParameter(schema::Parameter::LogitRows),
+                 buffer.getSize());
+  return intern(Operator::Constant, buffer.getSize());
+}
+
 schema::KernelT &Translator::addKernel(StringRef name,
                                        KernelResources resources,
                                        uint32_t offset) {
@@ -166,8 +176,12 @@ std::unique_ptr<schema::LaunchT> Translator::translate(plan::LaunchOp op) {
   uint32_t rows = getExpression(op.getRows());
   launch->arguments = {{rows, schema::Space::Value},
                        {launch->tasks, schema::Space::Value}};
-  for (plan::BufferOp buffer : plan::getBuffers(op))
+  launch->extents.resize(launch->arguments.size(),
+                         intern(Operator::Constant, 0));
+  for (plan::BufferOp buffer : plan::getBuffers(op)) {
     launch->arguments.push_back(getArgument(buffer));
+    launch->extents.push_back(getExtent(buffer));
+  }
 
   plan::KernelOp kernel = getKernel(op);
   int64_t fanout = kernel.getFused().getFanout();

@@ -37,6 +37,16 @@ uint64_t applyBinary(Operator op, uint64_t lhs, uint64_t rhs) {
   }
 }
 
+/// Where an argument's extent must end. In a cache, it repeats in each page.
+uint64_t findLimit(const schema::Program &program, schema::Space space,
+                   Region region) {
+  uint32_t pool = space == schema::Space::WindowCache;
+  bool isCache = pool || space == schema::Space::Cache;
+  return isCache && pool < program.pools()->size()
+             ? program.pools()->Get(pool)->page_bytes()
+             : region.size;
+}
+
 } // namespace
 
 void StepReach::add(uint32_t begin, uint32_t end, uint32_t window) {
@@ -190,9 +200,14 @@ void Schedule::addLaunch(const schema::Launch &launch, StepShape shape) {
   for (const schema::Argument *argument : *launch.arguments()) {
     Region region = spaces[argument->space()];
     uint64_t offset = values[argument->expression()];
-    if (offset > region.size)
+    bool isInside = offset <= region.size;
+    if (launch.extents())
+      isInside &= isWithin(
+          offset, values[launch.extents()->Get(arguments.size() - first)],
+          findLimit(program, argument->space(), region));
+    if (!isInside)
       fail(LLMC_BAD_ARTIFACT, "an argument of kernel ", name,
-           " points outside its space, ",
+           " reaches outside its space, ",
            schema::EnumNameSpace(argument->space()),
            "; compile the artifact again");
     arguments.push_back(region.address + offset);

@@ -68,6 +68,12 @@ void validateEntry(const Entry &entry, const Program &program) {
       requireExpression(argument->expression());
       require(argument->space() <= Space::MAX, "a memory space is unknown");
     }
+    if (const auto *extents = launch->extents()) {
+      require(extents->size() == launch->arguments()->size(),
+              "a launch has the wrong number of extents");
+      for (uint32_t extent : *extents)
+        requireExpression(extent);
+    }
   }
 }
 
