@@ -50,6 +50,7 @@ add_library(llmc-runtime-objects OBJECT
   devices/gpu/OpenCard.cpp
   devices/gpu/OpenGpu.cpp
   devices/gpu/Upload.cpp
+  devices/gpu/Watchdog.cpp
   platform/ControlGroups.cpp
   platform/${CMAKE_SYSTEM_NAME}.cpp)
 if(WIN32)

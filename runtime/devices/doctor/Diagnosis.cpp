@@ -59,7 +59,7 @@ public:
 
   const Vendor &vendor;
   Survey survey;
-  std::shared_ptr<Driver> driver;
+  std::unique_ptr<Driver> driver;
   std::vector<Card> cards;
   /// The driver is there and fails, which is more than finding no card.
   std::optional<Error> breakage;
@@ -213,8 +213,12 @@ std::string describeVisibility(schema::DeviceKind kind) {
 
 std::shared_ptr<Driver> startDriver(schema::DeviceKind kind, const Host &host) {
   Examination examination(kind, host.root);
-  if (!examination.cards.empty())
-    return examination.driver;
+  if (!examination.cards.empty()) {
+    examination.driver->watchdog.timeout = host.timeout();
+    return {examination.driver.release(), [](Driver *driver) {
+              driver->watchdog.retire([driver] { delete driver; });
+            }};
+  }
   examination.explainAbsence();
   assignTargets(examination.survey);
   std::string diagnosis = describe(examination.survey.findings);

@@ -37,6 +37,13 @@ std::string findTarget(const std::string &architecture) {
   return best;
 }
 
+std::string adviseTarget(const std::string &architecture) {
+  std::string target = findTarget(architecture);
+  return concatenate(
+      architecture, target.empty() ? ", for which llmc has no target" : "",
+      "; compile with --target ", target.empty() ? "cpu" : target);
+}
+
 bool isIntegrated(const DeviceDescription &device) {
   return std::ranges::count(integratedArchitectures, device.architecture);
 }

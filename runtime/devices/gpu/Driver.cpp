@@ -31,10 +31,33 @@ void *Driver::findSymbol(const char *symbol) const {
 }
 
 void Driver::check(Result result, const char *action) const {
+  if (result == Result::NotReady)
+    fail(LLMC_DEVICE_ERROR, facts.software, " failed to ", action,
+         ": a GPU did not answer within ", watchdog.timeout.count(),
+         " ms; see `dmesg` for why it hangs, or give slow work a longer "
+         "timeout");
   if (result != Result::Success)
     fail(result == Result::OutOfMemory ? LLMC_OUT_OF_MEMORY : LLMC_DEVICE_ERROR,
          facts.software, " failed to ", action, ": ", nameOf(result), " (",
          static_cast<int>(result), ")");
+}
+
+template <typename Handle>
+static Result pollUntilDone(Watchdog &watchdog, Result (*poll)(Handle),
+                            Handle handle) {
+  auto start = std::chrono::steady_clock::now();
+  Result result = poll(handle);
+  while (result == Result::NotReady && watchdog.pause(start))
+    result = poll(handle);
+  return result;
+}
+
+Result Driver::await(StreamHandle stream) const {
+  return pollUntilDone(watchdog, pollStream, stream);
+}
+
+Result Driver::await(EventHandle event) const {
+  return pollUntilDone(watchdog, pollEvent, event);
 }
 
 uint32_t Driver::version() const {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/core/Error.h"
+#include "runtime/devices/gpu/Watchdog.h"
 #include "runtime/schema/artifact_generated.h"
 
 #include <functional>
@@ -25,6 +26,8 @@ enum class Result : int {
   StubLibrary = 34,
   NoDevice = 100,
   InvalidDevice = 101,
+  /// From a poll. After a wait, it means that the time ran out.
+  NotReady = 600,
   NotSupported = 801,
 };
 
@@ -80,6 +83,10 @@ public:
   };
   Memory measureMemory(Context &context) const;
 
+  /// These wait for a card, until the watchdog gives up on it.
+  Result await(StreamHandle stream) const;
+  Result await(EventHandle event) const;
+
   /// Calls `create(&handle, arguments...)`, checks it and owns the result.
   template <typename Handle>
   Owned<Handle> own(auto create, Result (*destroy)(Handle), const char *action,
@@ -133,6 +140,8 @@ public:
   Result (*fill)(uint64_t address, uint8_t value, size_t size, StreamHandle);
   Result (*createStream)(StreamHandle *, unsigned flags);
   Result (*destroyStream)(StreamHandle);
+  Result (*pollStream)(StreamHandle);
+  /// Has no deadline, unlike `await`.
   Result (*synchronize)(StreamHandle);
   Result (*loadModule)(ModuleHandle *, const void *image);
   Result (*unloadModule)(ModuleHandle);
@@ -144,7 +153,7 @@ public:
   Result (*createEvent)(EventHandle *, unsigned flags);
   Result (*destroyEvent)(EventHandle);
   Result (*recordEvent)(EventHandle, StreamHandle);
-  Result (*awaitEvent)(EventHandle);
+  Result (*pollEvent)(EventHandle);
   Result (*getElapsedTime)(float *milliseconds, EventHandle from,
                            EventHandle to);
   Result (*beginCapture)(StreamHandle, int mode);
@@ -172,6 +181,7 @@ public:
     int integratedAttribute;
   };
   const Facts facts;
+  mutable Watchdog watchdog;
 
 protected:
   /// Throws `NoGpu` if none of the libraries loads.

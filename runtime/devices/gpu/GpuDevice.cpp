@@ -43,29 +43,53 @@ struct GpuDevice::Holdings {
 
   std::list<Allocation> allocations;
   std::vector<Owned<void *>> pinned;
+  std::optional<Upload> upload;
   Owned<EventHandle> copiedIn;
   /// A probe that keeps the card busy for a while, once one has been needed.
   std::optional<Launch> delay;
   std::array<uint64_t, 3> delayArguments{};
-  /// Last, so that its work ends before the memory goes.
   Launcher launcher;
+};
+
+struct GpuDevice::Tenancy final : Watchdog::Remains {
+  Tenancy(const Driver &driver, const Card &card)
+      : driver(driver), context(driver.openContext(card)) {}
+  ~Tenancy() override {
+    // Without the card, the driver could only refuse each release.
+    bool isCurrent = context->enter() == Result::Success;
+    held.reset();
+    if (isCurrent)
+      context->leave();
+  }
+
+  /// Calls `wait` with the card's stream, if there is one to wait for.
+  void drain(const auto &wait) noexcept {
+    if (!held || context->enter() != Result::Success)
+      return;
+    wait(held->launcher.stream());
+    context->leave();
+  }
+  void awaitEnd() override { drain(driver.synchronize); }
+
+  const Driver &driver;
+  std::unique_ptr<Context> context;
+  std::unique_ptr<Holdings> held;
 };
 
 GpuDevice::GpuDevice(const Artifact &artifact, const schema::Program &program,
                      std::shared_ptr<const Driver> opened, const Card &card,
                      uint32_t threads)
     : Device(artifact, program), driver(std::move(opened)), card(card),
-      context(driver->openContext(card)), threads(threads) {
+      tenancy(std::make_unique<Tenancy>(*driver, card)),
+      context(tenancy->context.get()), threads(threads) {
   name = card.name;
   processors = card.multiprocessors;
 }
 
 GpuDevice::~GpuDevice() {
-  // Without the card, the driver could only refuse each release.
-  bool isCurrent = context->enter() == Result::Success;
-  held.reset();
-  if (isCurrent)
-    context->leave();
+  GpuDevice::settle();
+  if (driver->watchdog.hasGivenUp())
+    driver->watchdog.keep(std::move(tenancy));
 }
 
 void GpuDevice::loadKernels(const schema::Image &image) {
@@ -76,7 +100,8 @@ void GpuDevice::loadKernels(const schema::Image &image) {
          " are incomplete; compile it again");
 
   ContextScope scope(*driver, *context);
-  held = std::make_unique<Holdings>(*driver, card, program, bytes);
+  tenancy->held = std::make_unique<Holdings>(*driver, card, program, bytes);
+  held = tenancy->held.get();
 }
 
 void GpuDevice::checkRoom(const Footprint &footprint) {
@@ -122,8 +147,9 @@ DeviceMemory GpuDevice::load(const MemoryPlan &plan, Host &host) {
   held->delayArguments = {1, 1,
                           allocate(leastProbeBytes).fill(probeByte, stream)};
   ThreadPool pool(threads);
-  uploadSegment(*driver, stream, artifact, program.weights_segment(),
-                memory.weights, pool, host);
+  held->upload.emplace(*driver, artifact, program.weights_segment())
+      .run(stream, memory.weights, pool, host);
+  held->upload.reset();
   return memory;
 }
 
@@ -166,21 +192,18 @@ void GpuDevice::copyIn(const std::byte *from, Region to) {
 }
 
 void GpuDevice::awaitCopyIn() {
-  driver->check(driver->awaitEvent(held->copiedIn.get()), "run a step");
+  driver->check(driver->await(held->copiedIn.get()), "run a step");
 }
 
 void GpuDevice::copyOut(Region from, std::byte *to) {
   StreamHandle stream = held->launcher.stream();
   driver->check(driver->download(to, from.address, from.size, stream),
                 "download a message");
-  driver->check(driver->synchronize(stream), "run a step");
+  driver->check(driver->await(stream), "run a step");
 }
 
 void GpuDevice::settle() noexcept {
-  if (context->enter() != Result::Success)
-    return;
-  driver->synchronize(held->launcher.stream());
-  context->leave();
+  tenancy->drain([&](StreamHandle stream) { driver->await(stream); });
 }
 
 void GpuDevice::download(Range outputs) {
@@ -195,7 +218,7 @@ void GpuDevice::finish(Range outputs) {
                                    memory.outputs + outputs.offset,
                                    outputs.size, stream),
                   "download a step's results");
-  driver->check(driver->synchronize(stream), "run a step");
+  driver->check(driver->await(stream), "run a step");
 }
 
 /// An idle card runs short kernels as fast as the host can launch them, and no
@@ -227,11 +250,13 @@ void GpuDevice::timeLaunches(std::span<const Launch> launches,
 void GpuDevice::timeProbe(uint32_t kernel, uint32_t tasks, uint64_t turns,
                           uint64_t bytes, std::span<double> seconds) {
   ContextScope scope(*driver, *context);
-  Allocation buffer(*driver, bytes);
+  // After a failure it stays held, since the card may still be reading it.
+  const Allocation &buffer = held->allocations.emplace_back(*driver, bytes);
   std::array<uint64_t, 3> arguments = {
       turns, tasks, buffer.fill(probeByte, held->launcher.stream())};
   std::vector launches(seconds.size(), Launch{kernel, tasks, arguments});
   held->launcher.time(launches, seconds);
+  held->allocations.pop_back();
 }
 
 } // namespace llmc::runtime

@@ -29,6 +29,8 @@ public:
 private:
   /// All that is held on the card.
   struct Holdings;
+  /// Those and the card's context, which outlive this if the card hangs.
+  struct Tenancy;
 
   void launch(const Step &step, size_t first, size_t count) override;
   void copyIn(const std::byte *from, Region to) override;
@@ -41,9 +43,10 @@ private:
 
   std::shared_ptr<const Driver> driver;
   Card card;
-  std::unique_ptr<Context> context;
+  std::unique_ptr<Tenancy> tenancy;
+  Context *context;
   uint32_t threads;
-  std::unique_ptr<Holdings> held;
+  Holdings *held = nullptr;
   DeviceMemory memory{};
 };
 

@@ -99,7 +99,7 @@ void Launcher::time(std::span<const Launch> launches, std::span<double> seconds,
     enqueueOne(launches[index], /*mayOverlap=*/false);
     mark(index + 1);
   }
-  driver.check(driver.synchronize(stream()), "run the kernels");
+  driver.check(driver.await(stream()), "run the kernels");
   for (size_t index = 0; index < launches.size(); ++index) {
     float milliseconds = 0;
     driver.check(driver.getElapsedTime(&milliseconds, events[index].get(),

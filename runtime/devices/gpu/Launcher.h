@@ -10,12 +10,12 @@
 
 namespace llmc::runtime {
 
-/// The card is current whenever this is made, used or destroyed.
+/// The card is current whenever this is made, used or destroyed, and idle when
+/// it is destroyed.
 class Launcher {
 public:
   Launcher(const Driver &driver, const Card &card,
            const schema::Program &program, Bytes image);
-  ~Launcher() { driver.synchronize(stream()); }
 
   StreamHandle stream() const { return ownedStream.get(); }
 

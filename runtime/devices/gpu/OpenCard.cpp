@@ -2,6 +2,7 @@
 
 #include "runtime/devices/gpu/OpenCard.h"
 
+#include "runtime/devices/doctor/Targets.h"
 #include "runtime/devices/gpu/GpuDevice.h"
 
 #include <map>
@@ -90,8 +91,9 @@ std::unique_ptr<Device> CardCandidate::open(const Artifact &artifact,
         throw;
       refusal = concatenate(card.name, " cannot run the ", target,
                             " kernels: ", error.what());
-      if (error.status == LLMC_DEVICE_ERROR)
-        refusal += "; check that this is the card's own --target";
+      if (std::string own = driver->describeTarget(card);
+          error.status == LLMC_DEVICE_ERROR && own != target)
+        refusal += "; the card is " + adviseTarget(own);
       passedOver = concatenate(". Better ones did not load: ", error.what());
     }
   }

@@ -12,13 +12,6 @@ namespace {
 
 using schema::DeviceKind;
 
-std::string adviseTarget(const std::string &architecture) {
-  std::string target = findTarget(architecture);
-  return concatenate(
-      architecture, target.empty() ? ", for which llmc has no target" : "",
-      "; compile with --target ", target.empty() ? "cpu" : target);
-}
-
 class CardSearch {
 public:
   CardSearch(const Artifact &artifact, std::span<const Vacancy> vacancies,

@@ -12,50 +12,32 @@ namespace {
 /// Eight threads' work, which is about what it takes to keep the bus busy.
 constexpr uint64_t chunkBytes = 8 * schema::checksumPieceBytes;
 
-/// Pinned memory, from which a card copies by itself and at full speed.
-class Stage {
-public:
-  Stage(const Driver &driver, uint64_t bytes)
-      : driver(driver), memory(driver.makePinned(bytes)),
-        copied(driver.makeEvent()) {}
-  /// After a failure, a copy may still be reading it.
-  ~Stage() { driver.awaitEvent(copied.get()); }
-
-  /// Waits until the last copy has ended.
-  std::byte *acquire() {
-    driver.check(driver.awaitEvent(copied.get()), action);
-    return static_cast<std::byte *>(memory.get());
-  }
-
-  void send(uint64_t address, uint64_t bytes, StreamHandle stream) {
-    driver.check(driver.upload(address, memory.get(), bytes, stream), action);
-    driver.check(driver.recordEvent(copied.get(), stream), action);
-  }
-
-  static constexpr const char *action = "upload the weights";
-
-private:
-  const Driver &driver;
-  Owned<void *> memory;
-  Owned<EventHandle> copied;
-};
-
 } // namespace
 
-void uploadSegment(const Driver &driver, StreamHandle stream,
-                   const Artifact &artifact, uint32_t segment, uint64_t address,
-                   ThreadPool &pool, Host &host) {
-  uint64_t total = artifact.segment(segment).loaded_size();
-  uint64_t largest = std::min(chunkBytes, total);
-  std::array stages = {Stage(driver, largest), Stage(driver, largest)};
+Upload::Upload(const Driver &driver, const Artifact &artifact, uint32_t segment)
+    : driver(driver), artifact(artifact), segment(segment),
+      total(artifact.segment(segment).loaded_size()) {
+  while (stages.size() < 2)
+    stages.push_back(
+        {driver.makePinned(std::min(chunkBytes, total)), driver.makeEvent()});
+}
+
+void Upload::run(StreamHandle stream, uint64_t address, ThreadPool &pool,
+                 Host &host) {
+  auto check = [&](Result result) {
+    driver.check(result, "upload the weights");
+  };
   for (uint64_t offset = 0; offset < total; offset += chunkBytes) {
     Stage &stage = stages[offset / chunkBytes % stages.size()];
-    uint64_t bytes = std::min(chunkBytes, total - offset);
-    artifact.unpack(segment, offset, {stage.acquire(), bytes}, pool);
-    stage.send(address + offset, bytes, stream);
-    host.advance(bytes);
+    std::span chunk(static_cast<std::byte *>(stage.memory.get()),
+                    std::min(chunkBytes, total - offset));
+    check(driver.await(stage.copied.get()));
+    artifact.unpack(segment, offset, chunk, pool);
+    check(driver.upload(address + offset, chunk.data(), chunk.size(), stream));
+    check(driver.recordEvent(stage.copied.get(), stream));
+    host.advance(chunk.size());
   }
-  driver.check(driver.synchronize(stream), Stage::action);
+  check(driver.await(stream));
 }
 
 } // namespace llmc::runtime

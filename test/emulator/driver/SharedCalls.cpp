@@ -129,6 +129,11 @@ LLMC_CALL(cuStreamSynchronize, hipStreamSynchronize)(Stream *stream) {
   return onGpu(&Gpu::synchronize, stream);
 }
 
+/// Work runs when it is waited for, so a poll finds it done.
+LLMC_CALL(cuStreamQuery, hipStreamQuery)(Stream *stream) {
+  return onGpu(&Gpu::synchronize, stream);
+}
+
 LLMC_CALL(cuModuleLoadData, hipModuleLoadData)
 (Module **module, const void *image) {
   return onGpu(&Gpu::loadModule, module, image);
@@ -168,7 +173,7 @@ LLMC_CALL(cuEventRecord, hipEventRecord)(Event *event, Stream *stream) {
   return onGpu(&Gpu::recordEvent, event, stream);
 }
 
-LLMC_CALL(cuEventSynchronize, hipEventSynchronize)(Event *event) {
+LLMC_CALL(cuEventQuery, hipEventQuery)(Event *event) {
   return onGpu(&Gpu::awaitEvent, event);
 }
 
