@@ -88,6 +88,16 @@ def feed_forward_case(kind: Type, prologues: bool, path: Path) -> Case:
     return graph.save(path, output, BATCHES, "int8", INTEGER_TOLERANCE)
 
 
+def wide_pair(graph: Graph) -> Value:
+    """So many outputs that a CPU's matvec takes several blocks of them at a time."""
+    x = graph.input(64)
+    gate, up = (
+        graph.linear(x, graph.weight(random_matrix(graph.random, Type.Q4_0, 4001, 64)))
+        for _ in range(2)
+    )
+    return graph.mul(graph.activation("silu", gate), up)
+
+
 def reordered_linear(path: Path) -> Case:
     """Act-order after a norm, after other matrices, and on a value that is kept."""
     graph = Graph(LENGTH)
@@ -323,6 +333,7 @@ KERNEL_CASES: dict[str, Callable[[Path], Case]] = {
         for prologues in (False, True)
         for kind in (Type.Q4_0, Type.Q8_0, Type.BF16)
     },
+    "wide-pair": partial(odd_graph, wide_pair),
     "linear-mixed": mixed_linear,
     "large-activations": large_activations,
     "embeddings": embeddings,

@@ -35,10 +35,11 @@ struct Row {
   int64_t tokens, resident;
 };
 
-// Many tasks for each thread even out their speeds. A matmul's sums for 128
-// tokens take half of the L1 cache.
+// Many tasks for each thread even out their speeds. A matmul's sums and one
+// block of its inputs stay in the L1 cache.
 constexpr Row matVec = {.tokens = 1, .resident = 16};
-constexpr Row matMul = {.tokens = 128, .resident = 32};
+constexpr Row integerMatMul = {.tokens = 128, .resident = 32};
+constexpr Row floatMatMul = {.tokens = 64, .resident = 32};
 constexpr Row rowwise = {.tokens = 8, .resident = 4};
 constexpr int64_t queryTile = 24, attentionSplits = 8;
 /// A page's key heads lie side by side, and memory is faster in longer runs.
@@ -113,10 +114,14 @@ kernel::ScheduleAttr CpuGenerator::chooseSchedule(kernel::FusedOp fused,
     return make(Family::DecodeAttention, {1, 0}, keyHeads * columns,
                 attentionSplits);
   }
-  if (!fused.getProducts().empty())
-    return maxRows == 1
-               ? make(Family::MatVec, matVec, chooseMatVecColumns(fused))
-               : make(Family::MatMul, matMul, kernel::blockSize);
+  if (auto products = fused.getProducts(); !products.empty()) {
+    if (maxRows == 1)
+      return make(Family::MatVec, matVec, chooseMatVecColumns(fused));
+    bool isInteger =
+        BlocksLayout(products.front().getInput().getType()).isInteger;
+    return make(Family::MatMul, isInteger ? integerMatMul : floatMatMul,
+                kernel::blockSize);
+  }
 
   kernel::SegmentOp segment = fused.getSegments().front();
   if (fused.isRouting())

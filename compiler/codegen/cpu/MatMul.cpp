@@ -55,11 +55,11 @@ void MatMul::emit() const {
     store(splat(0.0, lanes), sums + index * vectorBytes);
   });
   loop(Expr(weights.layout.blocks).as(integer(64)), [&](Expr block) {
-    weights.prefetchCodes(block + 1);
     for (const WeightLayout::FactorPlane &plane : weights.layout.factors)
       weights.prefetchFactor(plane, block);
     if (inputs.isInteger)
       return loop(streams, [&](Expr stream) {
+        weights.prefetchCodes(stream, block);
         for (int64_t first = 0; first < blockSize;
              first += weights.layout.getGroupColumns())
           addIntegers(block, stream, first);
@@ -127,6 +127,9 @@ void MatMul::addFloats(Expr block, Expr firstStream) const {
   loop(WeightLayout::quads, [&](Expr quad) {
     std::array<Exprs, 2> values;
     for (auto [i, ofStream] : llvm::enumerate(values)) {
+      // All at once, these would take up the buffers that other misses need.
+      weights.prefetchCodes(firstStream + i, block + 1, quad,
+                            WeightLayout::quads);
       Record record = weights.getRecord(firstStream + i, block);
       Factors factors =
           weights.getFactors(firstStream + i, block * blockSize + quad * 4);

@@ -168,7 +168,8 @@ void MatVec::addFloats(Sums &sums, Expr block) const {
   std::array<Factors, streams> factors;
   for (int64_t quad = 0; quad < WeightLayout::quads; ++quad) {
     // Floats are long, so their prefetches are spread over the block.
-    weights.prefetchCodes(block, quad, WeightLayout::quads);
+    for (int64_t stream = 0; stream < streams; ++stream)
+      weights.prefetchCodes(stream, block, quad, WeightLayout::quads);
     Exprs values;
     for (int64_t i = 0; i < 4; ++i)
       values.push_back(load(f32(), getInput(block) + (quad * 4 + i) * 4));
@@ -216,7 +217,8 @@ void MatVec::addSpan(Expr firstBlock, int64_t blocks, Expr sums) const {
   prefetchFactors(firstBlock, /*ofSpan=*/true);
   Exprs products = sumOverBlocks([&](Sums &totals, Expr block) {
     if (inputs.isInteger)
-      weights.prefetchCodes(block);
+      for (int64_t stream = 0; stream < streams; ++stream)
+        weights.prefetchCodes(stream, block);
     prefetchFactors(block, /*ofSpan=*/false);
     inputs.isInteger ? addIntegers(totals, block) : addFloats(totals, block);
   });

@@ -50,15 +50,17 @@ Dots Panel::describeDots(int64_t count, int64_t first, Dots::Operand getWeights,
 
 /// The hardware's own prefetcher runs further ahead, into the L2 cache. It does
 /// less well if these get before it.
-void Panel::prefetchCodes(Expr block, int64_t part, int64_t parts) const {
+void Panel::prefetchCodes(Expr stream, Expr block, Expr part,
+                          int64_t parts) const {
   constexpr int64_t distance = 256, cacheLine = 64;
   int64_t bytes = layout.recordBytes / parts;
-  for (int64_t stream = 0; stream < streams; ++stream) {
-    Expr record = reader.skipStreams(stream).getRecordAddress(firstTile, block);
-    for (int64_t offset = roundUp(part * bytes, cacheLine);
-         offset < (part + 1) * bytes; offset += cacheLine)
-      prefetch(record + (distance + offset));
-  }
+  Expr start = reader.skipStreams(stream).getRecordAddress(firstTile, block) +
+               part * bytes;
+  // A line that starts in an earlier part has been fetched with that.
+  int64_t before = part.getInteger().value_or(0) * bytes;
+  for (int64_t offset = roundUp(before, cacheLine) - before; offset < bytes;
+       offset += cacheLine)
+    prefetch(start + (distance + offset));
 }
 
 void Panel::prefetchFactor(const WeightLayout::FactorPlane &plane,

@@ -22,9 +22,10 @@ public:
   Dots describeDots(int64_t count, int64_t first, Dots::Operand getWeights,
                     Dots::Operand getInputs, bool sharesInputs) const;
 
-  /// Both fetch what the streams will need some time after this block: one of
-  /// several parts of the codes, and one of the layout's factors.
-  void prefetchCodes(Expr block, int64_t part = 0, int64_t parts = 1) const;
+  /// Both fetch what will be needed some time after this block: one of several
+  /// parts of a stream's codes, and one factor of all streams.
+  void prefetchCodes(Expr stream, Expr block, Expr part = 0,
+                     int64_t parts = 1) const;
   void prefetchFactor(const WeightLayout::FactorPlane &plane, Expr block) const;
 
   const WeightReader reader;

@@ -25,6 +25,7 @@ kernel.entry tokens 1 logit_rows 1 {
 
 // A pipeline is as deep as shared memory allows.
 // CPU: <matmul, tokens = 128, columns = 32, tiles = 128,
+// CPU: <matmul, tokens = 64, columns = 32, tiles = 128,
 // CPU: <prefill_attention, tokens = 24, columns = 256, tiles = 16>
 // CUDA: <matmul, tokens = 128, columns = 128, tiles = 32, waves = 8, depth = 4, stages = 3>
 // CUDA: <matmul, tokens = 128, columns = 128, tiles = 32, waves = 8, depth = 1, stages = 3>
