@@ -25,10 +25,24 @@ class Type:
 
 
 F32 = Type(0, 1, 4)
+F16 = Type(1, 1, 2)
+BF16 = Type(30, 1, 2)
+Q8_0 = Type(8, 32, 34, 74, ((0, 1),))
 Q4_0 = Type(2, 32, 18, 4.6, ((0, 1),))
 # The offsets' scale is the mean code, so that the weights' mean is zero.
 Q4_K = Type(12, 256, 144, 260, ((0, 1), (2, 7.5)))
 Q6_K = Type(14, 256, 210, 1370, ((208, 1),))
+
+#: The type of most matrices, and of the sensitive ones. Q4_K_M is as `llama-quantize`
+#: makes it.
+MIXES = {
+    "Q4_0": (Q4_0, Q4_0),
+    "Q4_K_M": (Q4_K, Q6_K),
+    "Q6_K": (Q6_K, Q6_K),
+    "Q8_0": (Q8_0, Q8_0),
+    "F16": (F16, F16),
+    "BF16": (BF16, BF16),
+}
 
 Tensor = tuple[str, tuple[int, ...], Type]
 
@@ -39,8 +53,7 @@ def head_size(config: dict[str, Any]) -> int:
 
 
 def list_tensors(config: dict[str, Any], mix: str) -> Iterator[Tensor]:
-    """`mix` is Q4_0 throughout, or Q4_K_M as `llama-quantize` makes it."""
-    plain, finer = {"Q4_0": (Q4_0, Q4_0), "Q4_K_M": (Q4_K, Q6_K)}[mix]
+    plain, finer = MIXES[mix]
     width, layers = config["hidden_size"], config["num_hidden_layers"]
     queries = config["num_attention_heads"] * head_size(config)
     keys = config["num_key_value_heads"] * head_size(config)
@@ -114,8 +127,12 @@ def write_random_model(config: dict[str, Any], mix: str, path: Path) -> None:
         spread = shape[-1] ** -0.5 / kind.spread
         if len(shape) == 1:
             data = np.ones(shape, np.float32).tobytes()
-        elif kind == F32:
-            data = random.normal(0, spread, shape).astype(np.float32).tobytes()
+        elif kind.block_weights == 1:
+            values = random.standard_normal(shape, np.float32) * spread
+            if kind == BF16:
+                data = values.view("<u2")[..., 1::2].tobytes()
+            else:
+                data = values.astype(f"<f{kind.block_bytes}").tobytes()
         else:
             size = (prod(shape) // kind.block_weights, kind.block_bytes)
             blocks = random.integers(256, size=size, dtype=np.uint8)
