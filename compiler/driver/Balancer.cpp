@@ -9,10 +9,10 @@
 using namespace llmc::compiler;
 
 Balancer::Balancer(const Weighing &weighing, std::vector<double> budgets,
-                   int64_t ranks, uint32_t sequences)
+                   int64_t ranks, uint32_t sequences, bool mayOffload)
     : weighing(weighing), budgets(std::move(budgets)), ranks(ranks),
       stages(std::ssize(this->budgets) / ranks), sequences(sequences),
-      missed(this->budgets.size()) {}
+      mayOffload(mayOffload), missed(this->budgets.size()) {}
 
 int64_t Balancer::countMixtures(int64_t firstLayer) const {
   int64_t count = 0;
@@ -56,18 +56,19 @@ double Balancer::predict(const Split &split, int64_t card,
   return getFixedBytes(split, card) + split.shares[card] * layerBytes;
 }
 
-/// A stage is as slow as its largest share, so equal cards get equal ones.
 std::vector<double> Balancer::chooseShares(const Split &split) const {
+  // Shares are rounded to heads and groups, so what was learned of them holds
+  // only while they stay. Offloading must have that to converge.
+  auto getRoom = [&](int64_t card) {
+    double taken = mayOffload ? 0 : getFixedBytes(split, card);
+    return std::max(budgets[card] - taken, budgets[card] / 4);
+  };
   std::vector<double> shares;
   for (int64_t first = 0; first < stages * ranks; first += ranks) {
-    bool areEqual =
-        llvm::all_equal(llvm::ArrayRef(budgets).slice(first, ranks));
-    std::vector<double> rooms;
-    for (int64_t card = first; card < first + ranks; ++card)
-      rooms.push_back(areEqual
-                          ? 1
-                          : std::max(budgets[card] - getFixedBytes(split, card),
-                                     budgets[card] / 4));
+    // A stage is as slow as its largest share, so equal cards get equal ones.
+    std::vector<double> rooms(ranks, 1);
+    if (!llvm::all_equal(llvm::ArrayRef(budgets).slice(first, ranks)))
+      llvm::transform(llvm::seq(first, first + ranks), rooms.begin(), getRoom);
     for (double room : rooms)
       shares.push_back(room / llvm::sum_of(rooms));
   }
@@ -116,7 +117,7 @@ Balancer::Proposal Balancer::balance(Split split, uint32_t context) const {
   return {std::move(split), best[stages][layers].fullness};
 }
 
-Split Balancer::propose(uint32_t context, bool mayOffload) const {
+Split Balancer::propose(uint32_t context) const {
   int64_t lastStep =
       mayOffload ? 1 + countMixtures(0) + std::ssize(weighing.layers) - stages
                  : 0;
@@ -130,6 +131,10 @@ uint32_t Balancer::guessContext(uint32_t limit) const {
   return findFirst(1, limit, [&](int64_t context) {
     return balance(getOffload(0), context + 1).fullness > 1;
   });
+}
+
+bool Balancer::mayFit(uint32_t context) const {
+  return balance(getOffload(0), context).fullness <= 1.02;
 }
 
 void Balancer::learn(const MemoryPlan &plan) {

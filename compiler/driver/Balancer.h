@@ -13,16 +13,19 @@ namespace llmc::compiler {
 class Balancer {
 public:
   /// `budgets` has the bytes that each card may allocate, by slot. There must
-  /// be a layer for each stage.
+  /// be a layer for each stage. With `mayOffload`, the host takes the least
+  /// that seems to make a proposal fit.
   Balancer(const Weighing &weighing, std::vector<double> budgets, int64_t ranks,
-           uint32_t sequences);
+           uint32_t sequences, bool mayOffload);
 
-  /// The split that leaves the fullest card least full. With `mayOffload`, the
-  /// host takes the least that seems to make it fit.
-  Split propose(uint32_t context, bool mayOffload) const;
+  /// The split that leaves the fullest card least full.
+  Split propose(uint32_t context) const;
 
   /// The longest context up to `limit` that seems to fit the cards; at least 1.
   uint32_t guessContext(uint32_t limit) const;
+
+  /// False if the cards alone are clearly too small.
+  bool mayFit(uint32_t context) const;
 
   /// Makes the predictions for this plan's split and context exact.
   void learn(const MemoryPlan &plan);
@@ -51,6 +54,7 @@ private:
   std::vector<double> budgets;
   int64_t ranks, stages;
   uint32_t sequences;
+  bool mayOffload;
   /// For each card, what the weighing has missed.
   std::vector<double> missed;
 };

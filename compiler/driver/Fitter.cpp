@@ -14,7 +14,7 @@ using namespace llmc;
 using namespace llmc::compiler;
 
 /// The first is nearly always right, and the second has learned from it.
-static constexpr int maxProposals = 4;
+static constexpr int maxProposals = 6;
 
 static bool isForCpus(const CompileOptions &options) {
   return llvm::all_of(options.targets, isCpu);
@@ -114,7 +114,7 @@ MemoryPlan Fitter::chooseSplit(const CompileOptions &options) {
     fail("--pp {} needs a layer for each stage, and {} has {}", cards.stages,
          info->name, countLayers(options));
   Balancer balancer(getGraph(options).weighing, getBudgets(options),
-                    cards.ranks, options.sequences);
+                    cards.ranks, options.sequences, options.offload);
   uint32_t wanted = getWantedContext(options);
   bool seeksLongest = !options.context && !cards.getCapacities().empty();
 
@@ -124,15 +124,15 @@ MemoryPlan Fitter::chooseSplit(const CompileOptions &options) {
         seeksLongest ? balancer.guessContext(info->max_context) : wanted;
     if (options.offload)
       context = std::max(context, wanted);
-    MemoryPlan plan =
-        measure(options, balancer.propose(context, options.offload &&
-                                                       context == wanted));
+    MemoryPlan plan = measure(options, balancer.propose(context));
     if (!best || plan.maxContext >= best->maxContext)
       best = plan;
-    if (plan.maxContext >= wanted ||
-        (plan.maxContext == 0 && !options.offload && !hasRoomFor(options)))
+    if (plan.maxContext >= wanted)
       break;
     balancer.learn(plan);
+    if (!options.offload &&
+        !balancer.mayFit(seeksLongest ? best->maxContext + 1 : wanted))
+      break;
   }
   return *best;
 }

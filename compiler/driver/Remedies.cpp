@@ -162,13 +162,24 @@ static Cards withStages(Cards cards, int64_t stages) {
   return cards;
 }
 
+/// Whole heads and groups can load one rank far more than another, which a
+/// weighing does not show. More stages only spread each rank's load.
+static bool mayHoldEachRank(const Cards &cards, const MemoryPlan &failed) {
+  std::vector<double> room(cards.ranks);
+  for (auto [slot, capacity] : llvm::enumerate(cards.getCapacities()))
+    room[slot % cards.ranks] += capacity;
+  for (auto [slot, use] : llvm::enumerate(failed.devices))
+    room[slot % cards.ranks] -= use.weights;
+  return *llvm::min_element(room) > 0;
+}
+
 void Search::addStages() {
   const Cards &cards = options.cards;
   int64_t most = std::min(maxCards / cards.ranks, fitter.countLayers(options));
   int64_t stages = findFirst(cards.stages + 1, most + 1, [&](int64_t tried) {
     CompileOptions next = options;
     next.cards = withStages(cards, tried);
-    return fitter.mayFit(next);
+    return fitter.mayFit(next) && mayHoldEachRank(next.cards, failed);
   });
   // Layers are dealt whole, so a card or two more may be needed.
   for (most = std::min(most, stages + 2); stages <= most; ++stages) {

@@ -209,6 +209,18 @@ def test_offloading_takes_the_embedding_then_experts_then_layers(models):
     assert taken == [(0, count) for count in range(9)] + [(1, 7), (2, 6)]
 
 
+def test_choices_hold_on_cards_of_any_sizes(models):
+    draw = random.Random(7)
+    for name in ["dense", "windows", "experts", "act-order"] * 2:
+        ranks, stages = draw.choice([(2, 1), (1, 3), (2, 2), (3, 1)])
+        spare = plan(models[name])["devices"][0]["weights"] + 10 * MIB
+        parts = [draw.uniform(1, 3) for _ in range(ranks * stages)]
+        sizes = ",".join(str(int(6 * MIB + spare * p / sum(parts))) for p in parts)
+        options = (models[name], "--tp", ranks, "--vram", sizes, "--kv", "f16")
+        plan(*options, "--context", plan(*options)["context"])
+        plan(*options, "--context", 8192, "--offload")
+
+
 def test_the_default_memory_is_the_local_cards(models):
     def plan_here(*options, status=0):
         machine = (
