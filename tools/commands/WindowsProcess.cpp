@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <io.h>
 #include <windows.h>
+// This one needs windows.h before it.
+#include <shellapi.h>
 
 #include <cstdio>
 #include <filesystem>
