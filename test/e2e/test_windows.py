@@ -103,6 +103,15 @@ def test_logits_replace_a_file_and_leave_no_litter(llmc_rt, stories, folder):
     assert list(folder.iterdir()) == [logits]
 
 
+def test_other_outputs_take_accents_too(llmc_rt, stories, folder):
+    artifact = on_windows(stories.path)
+    llmc_rt("inspect", artifact, "--extract", on_windows(folder / "noyaux à"))
+    assert len(list((folder / "noyaux à").iterdir())) == 2
+    sizes = ("-p", 4, "-n", 2, "-r", 1)
+    llmc_rt("bench", artifact, *sizes, "--trace", on_windows(folder / "tracé.json"))
+    assert json.loads((folder / "tracé.json").read_text())
+
+
 @pytest.mark.parametrize(
     ("name", "cause"),
     [("à.llmc", "not found"), ("", "not a file"), ("vide", "not an llmc artifact")],

@@ -1,6 +1,7 @@
 // `llmc bench`: prefill and decode speed, by the method of llama-bench.
 
 #include "tools/commands/Model.h"
+#include "tools/commands/Path.h"
 #include "tools/commands/Profile.h"
 
 #include <algorithm>
@@ -182,7 +183,7 @@ void bench(const BenchOptions &options) {
   llmc_session_options load = toSessionOptions(options.load);
   std::optional<OutputFile> trace;
   if (!options.traceFile.empty())
-    trace.emplace(options.traceFile, traceSignature, "a trace");
+    trace.emplace(toPath(options.traceFile), traceSignature, "a trace");
   load.profile = options.profile || trace;
 
   uint32_t limit = load.context ? load.context : artifact.info().max_context;

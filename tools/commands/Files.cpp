@@ -2,6 +2,7 @@
 
 #include "tools/commands/Files.h"
 
+#include "tools/commands/Path.h"
 #include "tools/commands/Report.h"
 
 #include <cstring>
@@ -13,8 +14,8 @@ namespace llmc::tools {
 namespace fs = std::filesystem;
 
 Text readText(const std::string &path) {
-  std::ifstream file(fs::path(path), std::ios::binary);
-  if (!file || fs::is_directory(path))
+  std::ifstream file(toPath(path), std::ios::binary);
+  if (!file || fs::is_directory(toPath(path)))
     failCommand("cannot read {}: {}", path,
                 std::strerror(file ? EISDIR : errno));
   std::string text = (std::ostringstream() << file.rdbuf()).str();

@@ -3,6 +3,7 @@
 #include "tools/commands/Files.h"
 #include "tools/commands/Json.h"
 #include "tools/commands/Model.h"
+#include "tools/commands/Path.h"
 
 #include <algorithm>
 
@@ -144,7 +145,7 @@ void writeImage(const std::filesystem::path &path, std::string_view image) {
 }
 
 void extract(const Artifact &artifact, const InspectOptions &options) {
-  std::filesystem::path folder = options.extractTo;
+  std::filesystem::path folder = toPath(options.extractTo);
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error)

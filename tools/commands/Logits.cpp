@@ -2,6 +2,7 @@
 
 #include "tools/commands/Files.h"
 #include "tools/commands/Model.h"
+#include "tools/commands/Path.h"
 
 namespace llmc::tools {
 namespace {
@@ -48,7 +49,7 @@ void writeLogits(const EvalOptions &options) {
                 "or leave it out",
                 options.load.sequences, options.sequences.size());
   Artifact artifact(options.load.file);
-  OutputFile output(options.logitsFile, npyMagic, "a .npy file");
+  OutputFile output(toPath(options.logitsFile), npyMagic, "a .npy file");
 
   uint64_t remaining = 0;
   for (const Tokens &tokens : options.sequences)
