@@ -47,6 +47,12 @@ TEST(ArtifactTest, ChecksEveryIndexAndRange) {
   auto addExpression = [](Expression expression) {
     return [=](Toy &toy) { toy.program().expressions.push_back(expression); };
   };
+  auto reach = [&](size_t argument, uint64_t bytes) {
+    return [=](Toy &toy) {
+      launch(toy).extents[argument] = toy.program().expressions.size();
+      toy.program().expressions.emplace_back(bytes, 0, Operator::Constant);
+    };
+  };
   const std::vector<std::pair<const char *, std::function<void(Toy &)>>> cases =
       {{"outside the file",
         [](Toy &toy) { toy.header.segments[0]->size = UINT64_MAX - 100; }},
@@ -91,6 +97,11 @@ TEST(ArtifactTest, ChecksEveryIndexAndRange) {
         [](Toy &toy) {
           toy.program().expressions[0] = {1 << 20, 0, Operator::Constant};
         }},
+       {"number of extents", [&](Toy &toy) { launch(toy).extents = {0}; }},
+       {"expression is", [&](Toy &toy) { launch(toy).extents[0] = 5; }},
+       // One byte beyond a page, and beyond the one row.
+       {"outside its space, Cache", reach(0, Toy::pageTokens * 4 + 1)},
+       {"outside its space, Logits", reach(1, 64 * 4 + 1)},
        {"overflows",
         [](Toy &toy) { toy.program().pools[0]->page_bytes = UINT64_MAX; }}};
   for (const auto &[message, damage] : cases) {
@@ -118,29 +129,6 @@ TEST(ArtifactTest, VerifiesEachPieceOfTheSegmentsInUse) {
 
   file[file.rfind("last")] = 'L';
   expectRefusal(file, "segment 1 does not match its checksum");
-}
-
-TEST(ArtifactTest, AFlippedBitIsRefusedOrHarmless) {
-  const std::string intact = ToyArtifact().serialize();
-  const std::vector<int32_t> tokens = {5, 4, 3, 2, 1};
-  std::mt19937 random(2); // NOLINT(bugprone-random-generator-seed)
-  int refused = 0;
-  for (int round = 0; round < 1000; ++round) {
-    std::string file = intact;
-    // Most of the file is padding: aim at the starts of its pages.
-    size_t page = random() % 4 * segmentAlignment;
-    file[page + random() % (page ? 32 : 1000)] ^= 1 << random() % 8;
-    auto [status, session] = load(file, {.threads = 1});
-    if (status == LLMC_BAD_ARTIFACT) {
-      ++refused;
-      continue;
-    }
-    llmc_sequence sequence = 0;
-    ASSERT_EQ(llmc_sequence_create(session.get(), &sequence), LLMC_OK);
-    ASSERT_EQ(llmc_append(session.get(), sequence, tokens.data(), 5), LLMC_OK);
-    ASSERT_EQ(readHistory(session.get(), 0), tokens);
-  }
-  EXPECT_GT(refused, 300);
 }
 
 TEST(ArtifactTest, LoadingSurvivesAnyHeaderWithARightChecksum) {

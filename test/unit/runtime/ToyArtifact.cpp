@@ -128,6 +128,7 @@ void buildProgram(ProgramT &program, std::string &code) {
       launch.arguments.emplace_back(0, space);
     for (uint32_t expression : {WindowExpression, FullPoolExpression})
       launch.arguments.emplace_back(expression, Space::Value);
+    launch.extents.resize(launch.arguments.size());
     KernelT &kernel = add(program.kernels);
     kernel.name = name;
     kernel.offset = code.size();
@@ -226,6 +227,17 @@ void ToyArtifact::split() {
   last.entries[0]->transfers = {{{0, Space::Logits}, LogitMessage, 0}};
 }
 
+void ToyArtifact::moveToGpu(DeviceKind device) {
+  bool isCuda = device == DeviceKind::Cuda;
+  program().device = device;
+  program().target = isCuda ? "sm_90" : "gfx1100";
+  program().architecture = isCuda ? 90 : 0x1100;
+  program().images[0]->kind = isCuda ? ImageKind::Cubin : ImageKind::Hsaco;
+  program().kernels[1]->overlaps = true;
+  program().kernels[1]->local_bytes = 64 << 10;
+  program().probes = {{1, 0, 1, Resource::FloatOperations}};
+}
+
 std::string ToyArtifact::serialize() const {
   // The header has the first pages to itself.
   std::string file(2 * segmentAlignment, '\0');
@@ -270,13 +282,15 @@ std::string MemoryFile::path() const {
   return "/proc/self/fd/" + std::to_string(descriptor);
 }
 
-Loaded load(const std::string &file, const llmc_session_options &options) {
+Loaded load(const std::string &file, const llmc_session_options &options,
+            const llmc_monitor &monitor) {
   llmc_artifact *artifact = nullptr;
   llmc_session *session = nullptr;
-  llmc_status status =
-      llmc_artifact_open(MemoryFile(file).path().c_str(), &artifact);
+  llmc_status status = llmc_artifact_open_memory(file.data(), file.size(),
+                                                 nullptr, nullptr, &artifact);
   if (status == LLMC_OK)
-    status = llmc_session_create(artifact, &options, &session);
+    status =
+        llmc_session_create_monitored(artifact, &options, &monitor, &session);
   llmc_artifact_free(artifact);
   return {status, {session, llmc_session_free}};
 }

@@ -39,6 +39,9 @@ struct ToyArtifact {
   /// slot 1 is the former program, and slot 2 only receives the logits. Call it
   /// after any other change.
   void split();
+  /// Makes the first plan one for sm_90 or gfx1100, for StandIn.h, with all
+  /// that makes a driver do something more.
+  void moveToGpu(schema::DeviceKind device);
   /// The whole file, with right checksums.
   std::string serialize() const;
 
@@ -72,7 +75,8 @@ struct Loaded {
 };
 
 /// Opens `file` and creates a session, which outlives the artifact's handle.
-Loaded load(const std::string &file, const llmc_session_options &options = {});
+Loaded load(const std::string &file, const llmc_session_options &options = {},
+            const llmc_monitor &monitor = {});
 
 /// The tokens that a row of the toy's logits lists.
 std::vector<int32_t> readHistory(llmc_session *session, uint32_t row);
