@@ -211,8 +211,12 @@ void Search::enlargeCards() {
                              : options.cards.getReserve(steps * step)) <=
                steps * step;
       });
+  std::vector<std::string> words = {"--vram", spellSize(size)};
+  // The list that this replaces may have been what gave the stages.
+  if (options.cards.sizes.size() > 1 && options.cards.stages > 1)
+    llvm::append_values(words, "--pp", std::to_string(options.cards.stages));
   if (auto plan = attempt([&](auto &next) { next.cards.sizes = {size}; }))
-    add(*plan, {"--vram", spellSize(size)}, "it takes more memory");
+    add(*plan, words, "it takes more memory");
 }
 
 std::vector<Remedy> compiler::findRemedies(Fitter &fitter,

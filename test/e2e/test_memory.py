@@ -189,6 +189,7 @@ def test_layers_and_shares_follow_the_cards_sizes(models):
     staged = plan(*options, "--vram", "48MiB,16MiB")
     assert [device["layers"] for device in staged["devices"]] == [6, 2]
     assert (staged["tp"], staged["pp"]) == (1, 2)
+    assert check_alternatives(*options, "--vram", "8MiB,4MiB") >= {"--vram", "--pp"}
     large, small = plan(*options, "--vram", "48MiB,16MiB", "--tp", 2)["devices"]
     assert large["weights"] > 2 * small["weights"]
     # Each end of a tied model has a table as large as four layers.
