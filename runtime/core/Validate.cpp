@@ -11,7 +11,16 @@ namespace {
 
 using namespace schema;
 
+/// The verifier aligns a vector's length, but not items of eight bytes.
+void requireAligned(const auto *vector) {
+  require(!flatbuffers::VectorLength(vector) ||
+              reinterpret_cast<uintptr_t>(vector->Data()) % 8 == 0,
+          "a list in its header is misaligned");
+}
+
 void validateSegment(const Segment &segment, uint64_t fileBytes) {
+  requireAligned(segment.checksums());
+  requireAligned(segment.fills());
   require(isWithin(segment.offset(), segment.size(), fileBytes),
           "a segment lies outside the file");
   require(segment.offset() % segmentAlignment == 0, "a segment is misaligned");
@@ -88,6 +97,8 @@ void validatePools(
 }
 
 void validateProgram(const Program &program, const schema::Artifact &artifact) {
+  requireAligned(program.expressions());
+  requireAligned(program.probes());
   const auto &segments = *artifact.segments();
   require(program.weights_segment() < segments.size(),
           "the weights are missing");
