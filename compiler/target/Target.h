@@ -44,11 +44,6 @@ public:
 
   virtual const Generator &getGenerator() const = 0;
 
-  /// Whether its kernels run on the device that has the target name `device`.
-  virtual bool runsOn(llvm::StringRef device) const {
-    return device == description.name;
-  }
-
   /// Throws `Error` if `link` would lack a program, before any slow work.
   virtual void checkTools() const {}
 

@@ -4,65 +4,9 @@
 
 #include "runtime/core/Error.h"
 
-#include <xmmintrin.h>
-
 #include <algorithm>
-#include <chrono>
 
 namespace llmc::runtime {
-namespace {
-
-using namespace std::chrono_literals;
-
-/// Covers the usual wait for another thread's last task.
-constexpr auto busyWait = 50us;
-/// Covers the gap between two steps. Meanwhile the core is offered to others.
-constexpr auto politeWait = 1ms;
-
-/// Returns whether `condition` came true before it was time to sleep.
-template <typename Condition>
-bool spinUntil(Condition condition) {
-  if (condition())
-    return true;
-  auto start = std::chrono::steady_clock::now();
-  while (true) {
-    for (int spin = 0; spin < 32; ++spin) {
-      if (condition())
-        return true;
-      _mm_pause();
-    }
-    auto waited = std::chrono::steady_clock::now() - start;
-    if (waited > politeWait)
-      return false;
-    if (waited > busyWait)
-      std::this_thread::yield();
-  }
-}
-
-} // namespace
-
-// The sleeper raises the flag and then reads the condition; the waker writes
-// the condition and then reads the flag. With a fence between on both sides, at
-// least one sees the other.
-template <typename Condition>
-void ThreadPool::Event::sleepUnless(Condition condition) {
-  std::unique_lock lock(mutex);
-  hasSleepers = true;
-  std::atomic_thread_fence(std::memory_order_seq_cst);
-  if (!condition())
-    woken.wait(lock);
-}
-
-void ThreadPool::Event::wake() {
-  std::atomic_thread_fence(std::memory_order_seq_cst);
-  if (!hasSleepers)
-    return;
-  // Waits out a sleeper that has read the condition but is not yet asleep.
-  mutex.lock();
-  hasSleepers = false;
-  mutex.unlock();
-  woken.notify_all();
-}
 
 ThreadPool::ThreadPool(uint32_t threads) : shares(threads) {
   workers.reserve(threads);
@@ -107,9 +51,7 @@ void ThreadPool::dispatch(uint32_t tasks, const Loop &loop) {
   auto isDone = [this] { return finished == delegated; };
   for (uint32_t distance = 1; distance < threads && !isDone(); ++distance)
     delegated -= drain(0, distance);
-  if (!spinUntil(isDone))
-    while (!isDone())
-      progressed.sleepUnless(isDone);
+  progressed.await(isDone);
 }
 
 uint32_t ThreadPool::drain(uint32_t thread, uint32_t distance) {
@@ -133,7 +75,7 @@ void ThreadPool::work(uint32_t thread) {
   while (!stopping) {
     // Any new loop ends the sleep, even one that is over by the time this
     // thread is up: more are likely to follow, and spinning catches them.
-    if (!spinUntil(isWanted))
+    if (!Signal::spinUntil(isWanted))
       started.sleepUnless(isWanted);
     for (uint32_t distance = 0; distance < size(); ++distance) {
       if (uint32_t done = drain(thread, distance)) {

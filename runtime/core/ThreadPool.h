@@ -2,12 +2,12 @@
 
 #pragma once
 
+#include "runtime/core/Signal.h"
+
 #include <array>
 #include <atomic>
-#include <condition_variable>
 #include <cstdint>
 #include <functional>
-#include <mutex>
 #include <new>
 #include <thread>
 #include <vector>
@@ -68,21 +68,6 @@ private:
     std::atomic<Range> unclaimed;
   };
 
-  /// Where threads sleep once spinning has stopped paying.
-  class Event {
-  public:
-    /// Sleeps until the next `wake`, unless the condition holds.
-    template <typename Condition>
-    void sleepUnless(Condition condition);
-    /// Call after making a condition true. Cheap if nobody sleeps.
-    void wake();
-
-  private:
-    alignas(apart) std::atomic<bool> hasSleepers = false;
-    std::mutex mutex;
-    std::condition_variable woken;
-  };
-
   void dispatch(uint32_t tasks, const Loop &loop);
   /// Runs what is left of the share that is `distance` after the thread's own,
   /// and returns how many tasks that was.
@@ -93,8 +78,8 @@ private:
   std::vector<Share> shares;
   std::vector<std::thread> workers;
   std::atomic<bool> stopping = false;
-  Event started;
-  Event progressed;
+  alignas(apart) Signal started;
+  alignas(apart) Signal progressed;
   /// The tasks of all loops that workers have finished, and that the caller has
   /// left to them. Both wrap around.
   alignas(apart) std::atomic<uint32_t> finished = 0;

@@ -28,12 +28,6 @@ public:
         generator(makeGpuGenerator(*traits)) {}
 
   const Generator &getGenerator() const override { return *generator; }
-  bool runsOn(llvm::StringRef device) const override {
-    uint32_t capability = 0;
-    return device.consume_front("sm_") &&
-           !device.getAsInteger(10, capability) &&
-           capability >= description.architecture;
-  }
   void checkTools() const override { targets::Ptxas(); }
 
   void markKernel(llvm::Function &function,
