@@ -16,7 +16,10 @@ public:
 
   uint32_t own() const { return transport.rank; }
   uint32_t count() const { return transport.rank_count; }
-  uint32_t countEarlierOnMachine() const { return transport.local_rank; }
+  /// A machine's ranks count as adjacent, as `mpirun` deals them by default.
+  bool isEarlierOnMachine(uint32_t rank) const {
+    return rank < own() && own() - rank <= transport.local_rank;
+  }
 
   /// The slots are cut into even runs. Rank 0 has the run with the logits, so
   /// that they never cross the network; rank 1 has the next, around the end.

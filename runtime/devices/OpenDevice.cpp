@@ -57,6 +57,8 @@ std::vector<DeviceRequest> spread(std::vector<DeviceRequest> requests,
 /// This rank's slots.
 struct Vacancies {
   std::vector<Vacancy> gpus, cpus;
+  /// The cards that this machine's earlier ranks take.
+  uint32_t earlierCards = 0;
 };
 
 /// Nothing if a request allows no program of its slot.
@@ -72,7 +74,9 @@ std::optional<Vacancies> findVacancies(const Way &way,
     if (vacancy.programs.empty())
       return std::nullopt;
     bool isGpu = slot < countGpuSlots(*way.plan);
-    if (ranks.findOwner(*way.plan, slot) == ranks.own())
+    uint32_t owner = ranks.findOwner(*way.plan, slot);
+    vacancies.earlierCards += isGpu && ranks.isEarlierOnMachine(owner);
+    if (owner == ranks.own())
       (isGpu ? vacancies.gpus : vacancies.cpus).push_back(vacancy);
   }
   return vacancies;
@@ -101,7 +105,7 @@ Devices openDevices(const Artifact &artifact,
     try {
       if (!vacancies.gpus.empty())
         devices = openGpuDevices(artifact, vacancies.gpus, options, host,
-                                 ranks.countEarlierOnMachine());
+                                 vacancies.earlierCards);
     } catch (const NoGpu &reason) {
       whyNoGpu += reason.what();
       continue;

@@ -77,6 +77,13 @@ def test_ranks_take_different_cards_and_print_one_sampled_text(split, tmp_path):
     assert result.stdout == alone.stdout
 
 
+def test_ranks_with_unequal_parts_take_different_cards(split, tmp_path):
+    artifact, sizes = split("--tp 3", target="gfx1100"), tmp_path / "sizes"
+    words = ("run", artifact.path, "--tokens", 1, "-n", 1)
+    mpirun("-n", 2, *emulate(artifact, 3, "--allocations", sizes), LLMC, *words)
+    assert len({line.split()[1] for line in sizes.read_text().splitlines()}) == 3
+
+
 def test_bench_runs_and_a_profile_is_refused(split):
     words = ("-n", 2, LLMC, "bench", split("--pp 2").path, "-p", 9, "-n", 2, "-r", 1)
     assert json.loads(mpirun(*words, "--json").stdout)["decode_tps"] > 0

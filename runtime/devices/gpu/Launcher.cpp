@@ -9,7 +9,9 @@ namespace {
 constexpr unsigned nonBlockingStream = 1;
 /// Above this, kernels run long enough to hide their launches.
 constexpr uint32_t maxGraphTokens = 64;
-constexpr size_t maxGraphShapes = 128;
+/// A graph takes some of the driver's memory, and a split model's step has
+/// hundreds. Steps of one token, which gain most, are always recorded.
+constexpr size_t maxGraphShapes = 128, maxGraphs = 1024;
 
 } // namespace
 
@@ -62,11 +64,14 @@ GraphHandle Launcher::findGraph(StepShape shape, size_t first,
     if (auto found = stretches->second.find(first);
         found != stretches->second.end())
       return found->second.get();
+  bool isFull = graphCount >= maxGraphs ||
+                (stretches == graphs.end() && graphs.size() >= maxGraphShapes);
   if (!hasGraphs || shape.tokens > maxGraphTokens ||
-      (stretches == graphs.end() && graphs.size() == maxGraphShapes))
+      (isFull && shape.tokens > 1))
     return nullptr;
   try {
     auto graph = driver.record(stream(), [&] { enqueueAll(launches); });
+    ++graphCount;
     return graphs[shape].emplace(first, std::move(graph)).first->second.get();
   } catch (const Error &error) {
     // Nothing has run. If a launch is at fault, it fails again on its own.

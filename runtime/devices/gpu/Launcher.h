@@ -46,6 +46,7 @@ private:
   Owned<StreamHandle> ownedStream;
   /// By shape, and then by first launch.
   std::map<StepShape, std::map<size_t, Owned<GraphHandle>>> graphs;
+  size_t graphCount = 0;
   std::vector<Owned<EventHandle>> events;
   std::vector<void *> parameters;
 };

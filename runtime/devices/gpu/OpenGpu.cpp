@@ -19,7 +19,7 @@ public:
       : artifact(artifact), vacancies(vacancies), options(options) {}
 
   /// Starts the vendor's driver, if any slot has a use for it.
-  void addCards(DeviceKind kind, const Host &host, uint32_t earlierRanks);
+  void addCards(DeviceKind kind, const Host &host, uint32_t earlierCards);
   /// None unless every slot gets one.
   Devices open();
   [[noreturn]] void explainFailure() const;
@@ -46,7 +46,7 @@ bool CardSearch::isWanted(const CardCandidate &candidate) const {
 }
 
 void CardSearch::addCards(DeviceKind kind, const Host &host,
-                          uint32_t earlierRanks) {
+                          uint32_t earlierCards) {
   std::vector<const schema::Program *> programs;
   int highest = 0;
   for (const Vacancy &vacancy : vacancies)
@@ -92,8 +92,7 @@ void CardSearch::addCards(DeviceKind kind, const Host &host,
   if (!hiding.empty())
     explain("more may be hidden, as ", hiding);
   if (std::span added = std::span(cards).subspan(first); !added.empty())
-    std::ranges::rotate(added, added.begin() + earlierRanks * vacancies.size() %
-                                                   added.size());
+    std::ranges::rotate(added, added.begin() + earlierCards % added.size());
 }
 
 bool CardSearch::fits(const Vacancy &vacancy, CardCandidate &candidate) const {
@@ -176,10 +175,10 @@ void CardSearch::explainFailure() const {
 Devices openGpuDevices(const Artifact &artifact,
                        std::span<const Vacancy> vacancies,
                        const llmc_session_options &options, const Host &host,
-                       uint32_t earlierRanks) {
+                       uint32_t earlierCards) {
   CardSearch search(artifact, vacancies, options);
   for (DeviceKind kind : {DeviceKind::Cuda, DeviceKind::Hip}) {
-    search.addCards(kind, host, earlierRanks);
+    search.addCards(kind, host, earlierCards);
     if (Devices devices = search.open(); !devices.empty())
       return devices;
   }

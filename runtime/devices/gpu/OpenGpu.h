@@ -9,8 +9,8 @@
 namespace llmc::runtime {
 
 /// A slot gets the card that its request numbers, or else one of its own that
-/// is not integrated, and that it fits if that can be arranged. The first cards
-/// are left to `earlierRanks`, as far as there are enough.
+/// is not integrated, and that it fits if that can be arranged. The first
+/// `earlierCards` are left to other ranks, as far as there are enough.
 ///
 /// Throws `NoGpu` if no card has a suitable architecture, with a line of text
 /// for each vendor. Throws another `Error` if some have and cannot be used, or
@@ -18,6 +18,6 @@ namespace llmc::runtime {
 Devices openGpuDevices(const Artifact &artifact,
                        std::span<const Vacancy> vacancies,
                        const llmc_session_options &options, const Host &host,
-                       uint32_t earlierRanks);
+                       uint32_t earlierCards);
 
 } // namespace llmc::runtime
