@@ -127,6 +127,7 @@ uint32_t Writer::addWeights(ModuleOp plan, uint32_t slot) {
 
 void Writer::addSegments(const CompiledTarget &target) {
   std::vector<schema::ImageT> images;
+  images.reserve(target.binary.images.size());
   for (const Image &image : target.binary.images)
     images.push_back(
         {.kind = image.kind,
