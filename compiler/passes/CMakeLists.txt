@@ -10,6 +10,7 @@ llmc_mlir_library(llmc-passes
   Heads.cpp
   Layers.cpp
   LowerOps.cpp
+  MarkHeads.cpp
   OutlineKernels.cpp
   PairRope.cpp
   Partition.cpp

@@ -2,17 +2,13 @@
 
 #include "compiler/passes/Heads.h"
 
-#include "dialects/kernel/Kernel.h"
-
 using namespace mlir;
 using namespace llmc;
 
 SmallVector<llm::LinearOp> compiler::findHeads(Block &graph) {
   SmallVector<llm::LinearOp> heads;
   SetVector<Operation *> reached;
-  for (Operation &op : graph)
-    if (isa<llm::OutputOp, kernel::SendOp>(op))
-      reached.insert(&op);
+  reached.insert(graph.getTerminator());
   for (size_t i = 0; i < reached.size(); ++i) {
     if (auto linear = dyn_cast<llm::LinearOp>(reached[i]))
       heads.push_back(linear);

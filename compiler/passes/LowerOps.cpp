@@ -47,8 +47,6 @@ private:
   Conventions conventions;
   Domains domains;
   ImplicitLocOpBuilder builder;
-  /// An outlier would leave the rest of its block of int8 only a few codes.
-  DenseSet<Operation *> keepsFloats;
   /// Attention ops with the same keys or values share their cache.
   DenseMap<std::pair<Value, Type>, Value> caches;
   /// The bytes in a page of each pool: that of all tokens, and that of windows.
@@ -65,10 +63,6 @@ private:
 } // namespace
 
 void Lowering::run() {
-  for (llm::LinearOp head : findHeads(entry.getBody().front()))
-    if (meetsOutliers(head))
-      keepsFloats.insert(head);
-
   for (llm::AttentionOp attention : entry.getOps<llm::AttentionOp>())
     widestWindow =
         std::max<int64_t>(widestWindow, attention.getWindow().value_or(0));
@@ -129,7 +123,7 @@ Value Lowering::lower(llm::LinearOp linear) {
   llm::QuantAttr format = linear.getWeight().getType().getFormat();
   Type code = builder.getF32Type();
   if (format.hasIntegerCodes() && !options.floatActivations &&
-      !keepsFloats.contains(linear))
+      !linear->hasAttr(keepsFloats))
     code = builder.getI8Type();
   else if (conventions.multipliesHalves && (routes ? !decodes : maxRows != 1))
     code = builder.getF16Type();

@@ -31,7 +31,7 @@ using PassFunction = mlir::LogicalResult(mlir::ModuleOp, const PassOptions &);
 // On the llm dialect.
 PassFunction quantizeWeights, setCacheFormat, pairRope;
 // From one graph to one for each device.
-PassFunction foldPermutations, selectRows, partition;
+PassFunction markHeads, foldPermutations, selectRows, partition;
 // To kernels, for one target.
 PassFunction specialize, lowerOps, chooseLayouts, fuseEpilogues,
     chooseSchedules, fusePrologues;

@@ -27,6 +27,8 @@ constexpr Step steps[] = {
     {Phase::Llm, pairRope, "pair-rope",
      "Reorder weights so that RoPE turns adjacent columns"},
 
+    {Phase::Devices, markHeads, "mark-heads",
+     "Mark the heads that must keep float activations"},
     {Phase::Devices, foldPermutations, "fold-permutations",
      "Make the inputs of permuted matrices in the order that they want"},
     {Phase::Devices, selectRows, "select-rows",

@@ -52,11 +52,17 @@ void writeLogits(const EvalOptions &options) {
   OutputFile output(toPath(options.logitsFile), npyMagic, "a .npy file");
 
   uint64_t remaining = 0;
-  for (const Tokens &tokens : options.sequences)
+  size_t longest = 0;
+  for (const Tokens &tokens : options.sequences) {
     remaining += tokens.size();
+    longest = std::max(longest, tokens.size());
+  }
   llmc_session_options load = toSessionOptions(options.load);
   if (!options.load.sequences)
     load.sequences = options.sequences.size();
+  // The artifact's context may fill a card with its own sequences.
+  if (!load.context && load.sequences > artifact.info().default_sequences)
+    load.context = std::min<size_t>(longest, artifact.info().default_context);
   load.logit_rows = remaining;
   Session session(artifact, load);
 

@@ -134,7 +134,7 @@ kernel.entry tokens 0 logit_rows 1 {
 
 // -----
 
-// The same keys have one cache. After a layer norm, only the head keeps floats.
+// The same keys have one cache. Only a marked product keeps floats.
 // CHECK: %[[KEYS:.*]] = kernel.append {{.*}} !kernel.cache<keys,
 // CHECK: %[[VALUES:.*]] = kernel.append
 // CHECK-COUNT-2: kernel.attend %{{.*}}, %[[KEYS]], %[[VALUES]]
@@ -150,7 +150,7 @@ kernel.entry tokens 1 logit_rows 1 {
   %2 = llm.norm layer %1 span 32 epsilon 0.0 : !rows
   %3 = llm.linear %2, %w : !rows, !int4 -> !rows
   %4 = llm.norm layer %3 span 32 epsilon 0.0 : !rows
-  %5 = llm.linear %4, %w : !rows, !int4 -> !rows
+  %5 = llm.linear %4, %w {kernel.keeps_floats} : !rows, !int4 -> !rows
   llm.output %5 : !rows
 }
 
