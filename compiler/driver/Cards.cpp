@@ -15,7 +15,11 @@ std::vector<uint64_t> Cards::getCapacities() const {
     return std::vector<uint64_t>(count(), sizes.front());
   if (!sizes.empty() || std::ssize(localSizes) < count())
     return sizes;
-  return {localSizes.begin(), localSizes.begin() + count()};
+  // The runtime gives each slot a card that it fits, so the largest count.
+  std::vector<uint64_t> largest = localSizes;
+  while (std::ssize(largest) > count())
+    largest.erase(llvm::min_element(largest));
+  return largest;
 }
 
 uint64_t Cards::getReserve(uint64_t capacity) const {

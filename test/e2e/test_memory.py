@@ -228,7 +228,7 @@ def test_the_default_memory_is_the_local_cards(models):
             "--gpus",
             "sm_86,sm_86",
             "--memory",
-            "24MiB",
+            "20MiB,24MiB",
             "--ir",
             models["dense"],
         )
