@@ -3,10 +3,12 @@
 #include "support/Draft.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <csignal>
+#include <random>
 
 namespace llmc::support {
 namespace {
@@ -33,8 +35,9 @@ class LinuxDraft final : public Draft {
 public:
   explicit LinuxDraft(const fs::path &destination)
       : destination(destination),
-        partial(destination.string() + "." + std::to_string(getpid()) +
-                ".partial") {
+        partial(
+            destination.parent_path() /
+            ("llmc-" + std::to_string(std::random_device()()) + ".partial")) {
     // Naming it in the end takes /proc.
     if (access(descriptors, X_OK) == 0)
       descriptor = open(destination.parent_path().c_str(),
@@ -73,6 +76,9 @@ public:
   }
 
   void keep() override {
+    // A private file stays private. FAT has no modes, and may refuse.
+    if (struct stat former = {}; stat(destination.c_str(), &former) == 0)
+      fchmod(descriptor, former.st_mode & ACCESSPERMS);
     check(fsync(descriptor));
     // A link cannot replace a file, so the draft has a name for a moment.
     if (!isNamed)

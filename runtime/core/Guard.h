@@ -4,6 +4,8 @@
 
 #include "runtime/core/Error.h"
 
+#include <xmmintrin.h>
+
 #include <array>
 #include <cfenv>
 #include <cstdio>
@@ -26,16 +28,22 @@ struct Required {
 };
 
 /// Sets the host program's rounding, traps and flags aside for a scope.
+/// MinGW's `fesetenv` covers only the x87 unit.
 class DefaultFloatMode {
 public:
   DefaultFloatMode() {
     std::fegetenv(&former);
     std::fesetenv(FE_DFL_ENV);
+    _mm_setcsr(_MM_MASK_MASK);
   }
-  ~DefaultFloatMode() { std::fesetenv(&former); }
+  ~DefaultFloatMode() {
+    std::fesetenv(&former);
+    _mm_setcsr(formerSse);
+  }
 
 private:
   std::fenv_t former;
+  unsigned formerSse = _mm_getcsr();
 };
 
 /// Runs `body` if none of the `required` pointers is null.

@@ -61,13 +61,14 @@ Pages mapFile(const std::string &path) {
   if (size == 0)
     return {};
 
-  // The view keeps the section, and so the file, open.
   Handle section = own(
       CreateFileMappingW(file.get(), nullptr, PAGE_READONLY, 0, 0, nullptr));
   void *address = MapViewOfFile(section.get(), FILE_MAP_READ, 0, 0, size);
   if (!address)
     refuse();
-  return {{address, UnmapViewOfFile},
+  // Only an open handle keeps writers out; the view alone would not.
+  return {{address, [kept = std::shared_ptr<void>(std::move(file))](
+                        void *view) { UnmapViewOfFile(view); }},
           {static_cast<std::byte *>(address), size}};
 }
 

@@ -84,6 +84,8 @@ def time_sampling(
         def time_draw(sampler: Any, spread: float) -> float:
             logits = random.standard_normal(vocabulary, np.float32) * np.float32(spread)
             session.call("sequence_truncate", session.handle, sequence, 0)
+            # The first step wakes the workers.
+            session.step({sequence: [1]})
             steps.append(time_call(lambda: session.step({sequence: [1]})))
             # Random weights give only flat logits, so others take their place.
             row = session.get(c.c_void_p, "get_logits", session.handle, 0)

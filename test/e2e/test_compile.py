@@ -1,8 +1,4 @@
-"""`llmc compile` on machines that lack something, and when it is disturbed."""
-
-import signal
-import subprocess
-import time
+"""`llmc compile` on machines that lack something."""
 
 import pytest
 from harness import BIN_DIR, llmc, run
@@ -37,19 +33,3 @@ def test_native_takes_the_card_or_says_why_not(arguments, tmp_path):
     assert "is sm_75, for which llmc has no target" in compile_on("sm_75", status=1)
     assert not outputs(tmp_path)
     assert "--target sm_89" in compile_on("sm_89")
-
-
-@pytest.mark.parametrize("is_ignored", [False, True])
-def test_a_hangup_leaves_all_or_nothing(arguments, tmp_path, is_ignored):
-    command = [BIN_DIR / "llmc", *arguments, "--target", "cpu"]
-    handler = signal.SIG_IGN if is_ignored else signal.SIG_DFL
-    with subprocess.Popen(
-        command, preexec_fn=lambda: signal.signal(signal.SIGHUP, handler)
-    ) as process:
-        while not outputs(tmp_path) and process.poll() is None:
-            time.sleep(0.01)
-        # Generating the kernels takes far longer than this.
-        time.sleep(0.05)
-        process.send_signal(signal.SIGHUP)
-    assert process.returncode == (0 if is_ignored else -signal.SIGHUP)
-    assert outputs(tmp_path) == (["model.llmc"] if is_ignored else [])

@@ -33,9 +33,30 @@ def is_writing(process: subprocess.Popen, folder: Path) -> bool:
     return False
 
 
+def disturb(command: list, folder: Path, number: int, handler=signal.SIG_DFL) -> int:
+    """Sends the signal while the command writes, and returns its exit status."""
+
+    def set_handler() -> None:
+        if number != signal.SIGKILL:
+            signal.signal(number, handler)
+
+    environment = os.environ | {"LD_LIBRARY_PATH": str(BIN_DIR.parent / "lib")}
+    with subprocess.Popen(command, env=environment, preexec_fn=set_handler) as process:
+        while not is_writing(process, folder):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(0.002)
+        process.send_signal(number)
+    return process.returncode
+
+
 @pytest.mark.parametrize(
     ("number", "has_unnamed_files"),
-    [(signal.SIGKILL, True), (signal.SIGINT, True), (signal.SIGTERM, False)],
+    [
+        (signal.SIGKILL, True),
+        (signal.SIGINT, True),
+        (signal.SIGHUP, True),
+        (signal.SIGTERM, False),
+    ],
 )
 def test_a_killed_compile(tmp_path, number, has_unnamed_files):
     output = tmp_path / "model.llmc"
@@ -43,15 +64,20 @@ def test_a_killed_compile(tmp_path, number, has_unnamed_files):
     command = compile_command(output)
     if not has_unnamed_files:
         command[:0] = after_mounting('mount -t tmpfs none /proc; exec "$@"', tmp_path)
-    environment = os.environ | {"LD_LIBRARY_PATH": str(BIN_DIR.parent / "lib")}
-    with subprocess.Popen(command, env=environment) as process:
-        while not is_writing(process, tmp_path):
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(0.002)
-        process.send_signal(number)
-    assert process.returncode == -number
+    assert disturb(command, tmp_path, number) == -number
     assert list(tmp_path.iterdir()) == [output]
     assert output.read_bytes() == KEPT.read_bytes()
+
+
+def test_a_compile_under_nohup_replaces_the_file_and_keeps_its_mode(tmp_path):
+    output = tmp_path / "model.llmc"
+    output.write_bytes(KEPT.read_bytes())
+    output.chmod(0o600)
+    command = compile_command(output)
+    assert disturb(command, tmp_path, signal.SIGHUP, signal.SIG_IGN) == 0
+    assert list(tmp_path.iterdir()) == [output]
+    assert output.read_bytes() != KEPT.read_bytes()
+    assert output.stat().st_mode & 0o777 == 0o600
 
 
 def test_a_full_disk(tmp_path):

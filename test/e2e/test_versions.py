@@ -9,7 +9,7 @@ from harness import Artifact
 FOLDER = Path(__file__).parent / "artifacts"
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_released_version_runs(version):
     artifact = Artifact(FOLDER / f"version{version}.llmc", "x86-64", FOLDER)
     assert artifact.path.read_bytes()[8:12] == version.to_bytes(4, "little")

@@ -46,10 +46,12 @@ template <typename Handle>
 static Result pollUntilDone(Watchdog &watchdog, Result (*poll)(Handle),
                             Handle handle) {
   auto start = std::chrono::steady_clock::now();
-  Result result = poll(handle);
-  while (result == Result::NotReady && watchdog.pause(start))
-    result = poll(handle);
-  return result;
+  // The time is read before each poll, so a process that was stopped for a
+  // while does not blame the card.
+  for (auto now = start;; now = std::chrono::steady_clock::now())
+    if (Result result = poll(handle);
+        result != Result::NotReady || !watchdog.pause(now - start))
+      return result;
 }
 
 Result Driver::await(StreamHandle stream) const {

@@ -8,8 +8,7 @@ namespace llmc::runtime {
 
 using namespace std::chrono_literals;
 
-bool Watchdog::pause(std::chrono::steady_clock::time_point start) {
-  auto waited = std::chrono::steady_clock::now() - start;
+bool Watchdog::pause(std::chrono::steady_clock::duration waited) {
   if (waited > timeout)
     isHung = true;
   // The drivers' own waits spin too. Only a long one can afford to sleep.

@@ -23,7 +23,7 @@ public:
   };
 
   /// Call between the polls of a wait. Returns false once any has timed out.
-  bool pause(std::chrono::steady_clock::time_point start);
+  bool pause(std::chrono::steady_clock::duration waited);
   bool hasGivenUp() const { return isHung; }
 
   void keep(std::unique_ptr<Remains> remains) noexcept;
