@@ -62,7 +62,8 @@ class Bench:
     def start_llmc(self, model: Path, threads: int, *options: str) -> Engine:
         artifact = self.folder / f"{model.stem}.llmc"
         if (
-            not artifact.exists()
+            self.model
+            or not artifact.exists()
             or artifact.stat().st_mtime < self.llmc.stat().st_mtime
         ):
             run(
@@ -77,7 +78,7 @@ class Bench:
             program = self.llama_bench.with_name("llama-batched-bench")
             return time_batched_bench(work, program, *options, "-tb", threads)
         # Its warm-up is the whole prompt, of which a long one has no need.
-        warm_up = ["--no-warmup"] * (work.prefill >= 512)
+        warm_up = ["--no-warmup"] * (work.prefill > 512)
         return time_llama_bench(work, self.llama_bench, *options, *warm_up)
 
     def get_engines(self, case: Case) -> tuple[Engine, Engine]:

@@ -18,19 +18,17 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
+import cpu_cases
 import latency_api as api
 from engines import Work, run, run_bench
 from harness import BIN_DIR
 from random_gguf import write_random_model
 from random_safetensors import write_random_folder
-from real_shapes import REAL_SHAPES, llama
+from real_shapes import REAL_SHAPES
 
 LLMC = BIN_DIR / "llmc"
-SMALL = {"tie_word_embeddings": True, "max_position_embeddings": 8192}
 SHAPES: dict[str, dict[str, Any]] = {
-    "135M": llama(576, 1536, 30, 3, 49152, num_attention_heads=9, **SMALL),
-    "0.5B": llama(896, 4864, 24, 2, 151936, num_attention_heads=14, **SMALL),
-    "1B": REAL_SHAPES["Llama-3.2-1B"],
+    **{name: cpu_cases.SHAPES[name] for name in ("135M", "0.5B", "1B")},
     "8B": REAL_SHAPES["Llama-3.1-8B"],
 }
 PARTS = ("compile", "start", "threads", "tokenize", "sample")

@@ -26,8 +26,8 @@ MODELS = {
 WINDOW, WINDOWS = 512, 2
 #: On the mean KL divergence.
 BOUND = 0.003
-#: What is known to miss it, and why.
-MISSES = {("SmolLM2", "Q4_1"): "0.0032 in prefill; llama.cpp has 0.0031 on that file"}
+#: What is known to miss it, and the most that it has missed by.
+MISSES = {("SmolLM2", "Q4_1"): 0.0033}
 
 #: The gguf package makes the first, and only `llama-quantize` the second.
 PLAIN_TYPES = ("Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "F16", "BF16")
@@ -96,10 +96,7 @@ def score(logits: torch.Tensor) -> torch.Tensor:
 
 
 def mark(case: tuple[str, str]):
-    marks = [] if case in QUICK else [pytest.mark.exhaustive]
-    if case in MISSES:
-        marks.append(pytest.mark.xfail(reason=MISSES[case], raises=AssertionError))
-    return pytest.param(*case, marks=marks)
+    return pytest.param(*case, marks=() if case in QUICK else pytest.mark.exhaustive)
 
 
 @pytest.mark.parametrize(("name", "kind"), [mark(case) for case in ALL])
@@ -125,4 +122,6 @@ def test_divergence(hub_model, test_data, name, kind):
             terms = expected.exp() * (expected - score(torch.from_numpy(logits)))
             divergences.append(terms.sum(-1).mean().item())
     print("|", name, "|", kind, "| {:.5f} | {:.5f} |".format(*divergences))
+    if BOUND <= max(divergences) < MISSES.get((name, kind), 0):
+        pytest.xfail("just over the bound, as docs/accuracy.md says")
     assert all(divergence < BOUND for divergence in divergences)

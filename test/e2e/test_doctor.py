@@ -246,6 +246,19 @@ def test_hidden_and_integrated_cards_leave_the_cpu(machine, value):
 
 
 @pytest.mark.parametrize(
+    ("variable", "code"),
+    [("HSA_OVERRIDE_GFX_VERSION", "overridden"), ("GC_KERNEL_PATH", "no-library")],
+)
+def test_a_variable_that_misleads_a_driver_is_named(machine, variable, code):
+    machine.add_amd(110000)
+    machine.add_gaudi()
+    machine.emulate("--gpus", "gfx1100")
+    assert code not in machine.examine()["faults"]
+    machine.environment[variable] = "11.0.1"
+    assert variable in machine.examine()["faults"][code]
+
+
+@pytest.mark.parametrize(
     ("flags", "runs", "pattern"),
     [
         ("--gpus gfx1100", True, "^gfx1100 kernels on Emulated Radeon RX 7900 XTX$"),

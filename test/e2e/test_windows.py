@@ -126,6 +126,9 @@ def test_errors_name_the_path(llmc_rt, folder, name, cause):
 def test_a_gpu_needs_the_driver(llmc_rt, for_gpu):
     error = llmc_rt("run", on_windows(for_gpu.path), *GREEDY, status=1).stderr
     assert "nvcuda.dll" in error
+    report = llmc_rt("doctor", on_windows(for_gpu.path), status=1).stdout
+    assert "nvcuda.dll" in report
+    assert "SSE3" in report
 
 
 def build_driver(folder: Path) -> Path:
