@@ -2,10 +2,12 @@
 
 from functools import cache
 
+import gguf
 import numpy as np
 import pytest
-from gguf_files import Type, encode
+from gguf_files import HALF_OFFSETS, Type, encode, set_halves
 from graphs import VOCABULARY, Graph
+from harness import INTEGER_TOLERANCE
 from kernel_cases import KERNEL_CASES, long_chains, odd_graph
 
 
@@ -18,6 +20,19 @@ def kernel_case(tmp_path_factory):
 @pytest.mark.parametrize("name", KERNEL_CASES)
 def test_matches_numpy(compiler, kernel_case, name, target):
     kernel_case(name).check(compiler, target)
+
+
+@pytest.mark.parametrize("kind", HALF_OFFSETS, ids=lambda kind: kind.name)
+def test_extreme_codes_overflow_no_sum(compiler, tmp_path, kind):
+    """AVX2 adds products up in 16 bits, which random weights come nowhere near."""
+    graph, (elements, size) = Graph(23), gguf.GGML_QUANT_SIZES[kind]
+    fills = np.array([0xFF, 0x00, 0x80, 0x7F, 0x88, 0x77], np.uint8)
+    blocks = np.tile(fills[:, None, None], (1, 512 // elements, size))
+    matrix = graph.weight((kind, set_halves(blocks, kind, np.ones)))
+    table = np.outer((-1) ** np.arange(VOCABULARY), np.full(512, 127.0))
+    output = graph.linear(graph.embed(graph.weight(encode(Type.F32, table))), matrix)
+    case = graph.save(tmp_path / "x.mlir", output, (22,), "int8", INTEGER_TOLERANCE)
+    case.check(compiler, "x86-64-v3")
 
 
 def test_a_graph_too_large_for_one_kernel(compiler, tmp_path):
