@@ -25,6 +25,7 @@ static std::vector<DeviceUse> getEmptyCards(const CompileOptions &options) {
   std::vector<uint64_t> capacities = options.cards.getCapacities();
   capacities.resize(options.cards.count());
   std::vector<DeviceUse> cards;
+  cards.reserve(capacities.size());
   for (uint64_t capacity : capacities)
     cards.push_back({.reserve = isForCpus(options)
                                     ? options.cards.reserve.value_or(0)
