@@ -43,6 +43,7 @@ static std::vector<Row> listRows(const MemoryPlan &plan) {
     return count ? fmt::format("{}-{}", first, first + count - 1) : "-";
   };
   std::vector<Row> rows;
+  rows.reserve(plan.devices.size() + 1);
   for (const DeviceUse &use : plan.devices)
     rows.push_back(
         {fmt::format("{} {}", plan.isForCpus ? "cpu" : "card", rows.size()),
