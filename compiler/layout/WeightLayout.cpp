@@ -47,7 +47,7 @@ int64_t WeightLayout::getStreamBytes(int64_t tileBytes) const {
   // Streams that are whole pages apart would fight over the same sets of the
   // L1 cache, so a few lines are left between them. A small matrix would grow
   // by too much.
-  constexpr int64_t page = 4096, gap = 5 * 64, least = 16 * page;
+  constexpr int64_t page = 4096, gap = 5 * 64, least = 32 * page;
   bool isLarge = tiles / streams * getTileBytes() >= least;
   int64_t used = tiles / streams * tileBytes;
   return streams > 1 && isLarge && used % page == 0 ? used + gap : used;
