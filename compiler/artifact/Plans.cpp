@@ -69,8 +69,8 @@ compiler::translatePlans(ArrayRef<CompiledTarget> targets, const Split &split) {
   std::vector<std::unique_ptr<schema::PlanT>> plans;
   std::map<bool, schema::PlanT *> plansByKind;
   for (const CompiledTarget &target : targets) {
-    bool isCpu = target.target->description.device == schema::DeviceKind::Cpu;
-    schema::PlanT *&plan = plansByKind[isCpu && !split.usesHost()];
+    schema::PlanT *&plan =
+        plansByKind[isCpu(target.target) && !split.usesHost()];
     if (!plan || split.getSlots() == 1) {
       plan = plans.emplace_back(std::make_unique<schema::PlanT>()).get();
       plan->summary = describe(split);

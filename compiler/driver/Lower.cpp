@@ -4,15 +4,10 @@
 
 #include "compiler/driver/Products.h"
 #include "compiler/support/Diagnostics.h"
-#include "compiler/target/Target.h"
 
 using namespace mlir;
 using namespace llmc;
 using namespace llmc::compiler;
-
-bool compiler::isCpu(const Target *target) {
-  return target->description.device == schema::DeviceKind::Cpu;
-}
 
 std::vector<const Target *>
 compiler::selectTargets(const CompileOptions &options, bool usesHost) {

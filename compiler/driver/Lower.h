@@ -4,10 +4,9 @@
 
 #include "compiler/driver/Compile.h"
 #include "compiler/passes/Pipeline.h"
+#include "compiler/target/Target.h"
 
 namespace llmc::compiler {
-
-bool isCpu(const Target *target);
 
 /// The targets that a split is lowered for: the cards' first, then the host's.
 std::vector<const Target *> selectTargets(const CompileOptions &options,

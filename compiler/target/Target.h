@@ -57,4 +57,8 @@ public:
   const TargetDescription description;
 };
 
+inline bool isCpu(const Target *target) {
+  return target->description.device == schema::DeviceKind::Cpu;
+}
+
 } // namespace llmc::compiler

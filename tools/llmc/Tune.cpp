@@ -107,8 +107,7 @@ ScheduleTable Tuner::makeTable() const {
 
 void tune(TuneOptions options) {
   compiler::CompileOptions &compile = options.compile;
-  if (compile.targets.size() != 1 ||
-      compile.targets.front()->description.device == schema::DeviceKind::Cpu)
+  if (compile.targets.size() != 1 || compiler::isCpu(compile.targets.front()))
     failCommand("tune times the kernels of one GPU, and CPUs have no schedules "
                 "to choose among; name a GPU of this machine with --target");
   OutputFile output(options.output, ScheduleTable::signature,
